@@ -1,0 +1,72 @@
+"""Timing a call beside its peers, in one run."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tests.support import SHARED
+
+# Longer than BLAS threads spin after a call, so that one contender's threads do not slow the next.
+_REST_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One seeded problem: our call and the peers' calls, each already tuned to equal accuracy."""
+
+    ours: Callable[[], object]
+    peers: dict[str, Callable[[], object]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A row of the table. `contest(seed)` sets up a problem and asserts the accuracy of each call."""
+
+    name: str
+    contest: Callable[[int], Contest]
+    target: float | None = None
+    seeds: Iterable[int] = (0, 1, 2)
+
+
+def seconds(call, budget=0.3, most=15):
+    """The median time of a warm call, repeated until `budget` seconds are spent."""
+    time.sleep(_REST_SECONDS)
+    times = []
+    while len(times) < most and sum(times) < budget:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def run(benchmark):
+    """A Markdown row: the median times over the seeds, and the median and worst ratio."""
+    ours, theirs, winners = [], [], []
+    for seed in benchmark.seeds:
+        contest = benchmark.contest(seed)
+        ours.append(seconds(contest.ours))
+        best, winner = min((seconds(call), name) for name, call in contest.peers.items())
+        theirs.append(best)
+        winners.append(winner)
+    ratios = np.divide(theirs, ours)
+    cells = (
+        benchmark.name,
+        f"{1e3 * np.median(ours):.3g}",
+        statistics.mode(winners),
+        f"{1e3 * np.median(theirs):.4g}",
+        f"**{np.median(ratios):.1f}x**",
+        f"{ratios.min():.1f}x",
+        f"{benchmark.target:g}x" if benchmark.target else "",
+        contest.note,
+    )
+    return "| " + " | ".join(cells) + " |"
+
+
+def real_data(name, matrix="X"):
+    """Raises FileNotFoundError, which skips the row, without the shared folder."""
+    with np.load(SHARED / "data" / f"{name}.npz") as data:
+        return data[matrix], data["y"].ravel()

@@ -1,0 +1,1 @@
+"""What every layer shares: input checks, result types, budgets and the descent loop."""

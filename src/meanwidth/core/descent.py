@@ -1,0 +1,117 @@
+"""The projected-gradient loop, for every set, design and model."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from meanwidth.core.arrays import EPSILON, Array, inner, squared_norm
+from meanwidth.core.budget import Budget
+
+# A step may raise the loss above its last value, but not above all of this many recent ones.
+_MEMORY = 10
+# A step must gain this share of what the gradient promises.
+_SUFFICIENT_DECREASE = 1e-4
+# The short Barzilai-Borwein length is used when it falls below this share of the long one.
+_SHORT_STEP_SHARE = 0.5
+# Updating A x by increments gathers rounding error, so it is recomputed this often.
+_REFRESH_PERIOD = 100
+# Halving a length this often takes it below rounding.
+_MAX_HALVINGS = 60
+
+
+class Objective(Protocol):
+    """A loss that depends on x through z = A x, and a set to minimise it over."""
+
+    @property
+    def convex_set(self) -> bool: ...
+
+    @property
+    def budget(self) -> Budget: ...
+
+    def project(self, x: Array) -> Array: ...
+
+    def forward(self, x: Array) -> Array: ...
+
+    def loss(self, z: Array) -> float: ...
+
+    def downhill(self, z: Array) -> Array:
+        """Minus half the gradient of the loss with respect to x."""
+
+    def best_step(self, z: Array, change: Array) -> float:
+        """The t that minimises loss(z + t * change)."""
+
+
+def descend(
+    objective: Objective,
+    x: Array,
+    finished: Callable[[Array, float, Array], bool],
+    max_steps: int,
+) -> tuple[Array, bool]:
+    """Iterate x <- P(x + t g) from a point of the set; return the best x and whether it converged.
+
+    g is the downhill direction, and t an adaptive Barzilai-Borwein length. If a step gains too
+    little, then in a convex set the exact minimum along it is taken, which needs no further
+    product with A; in another set t is halved. `finished(x, loss, g)` ends the iteration.
+    """
+    z = objective.forward(x)
+    loss, downhill = objective.loss(z), objective.downhill(z)
+    best, best_loss = x, loss
+    recent_losses = deque([loss], maxlen=_MEMORY)
+    short_lengths: deque[float] = deque(maxlen=3)
+    length = 0.0
+    for count in range(1, max_steps + 1):
+        if finished(x, loss, downhill):
+            return (x if objective.convex_set else best), True
+        if objective.budget.exhausted():
+            break
+        length = length or _exact_length(objective, z, downhill)
+        ceiling = max(recent_losses)
+        for _ in range(_MAX_HALVINGS):
+            moved = objective.project(x + length * downhill)
+            step = moved - x
+            change = objective.forward(step)
+            moved_z = z + change
+            loss = objective.loss(moved_z)
+            # Near the minimum the gain is below rounding, but the gradient still shrinks.
+            if loss <= ceiling * (1 + 8 * EPSILON) - _SUFFICIENT_DECREASE * inner(downhill, step):
+                break
+            if objective.convex_set and 0 < (share := objective.best_step(z, change)) < 1:
+                step *= share
+                moved, moved_z = x + step, z + share * change
+                loss = objective.loss(moved_z)
+                break
+            length /= 2
+        else:
+            return best, True
+        step_size = squared_norm(step)
+        if step_size == 0:
+            return best, True
+        x, z = moved, moved_z
+        if count % _REFRESH_PERIOD == 0:
+            z = objective.forward(x)
+            loss = objective.loss(z)
+        previous, downhill = downhill, objective.downhill(z)
+        recent_losses.append(loss)
+        if loss <= best_loss * (1 + 8 * EPSILON):
+            best, best_loss = x, min(loss, best_loss)
+
+        turn = previous - downhill
+        curvature = inner(step, turn)
+        if curvature <= 0:
+            length = 0.0
+            continue
+        length = step_size / curvature
+        turn *= step != 0  # only the curvature along coordinates that can move matters
+        short_lengths.append(curvature / squared_norm(turn))
+        if short_lengths[-1] < _SHORT_STEP_SHARE * length:
+            length = min(short_lengths)
+    return best, False
+
+
+def _exact_length(objective: Objective, z: Array, downhill: Array) -> float:
+    """The best length along the gradient itself, which sets the scale where no history does."""
+    size = math.sqrt(squared_norm(downhill))
+    if size == 0:
+        return 0.0
+    return abs(objective.best_step(z, objective.forward(downhill / size))) / size

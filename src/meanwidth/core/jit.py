@@ -1,0 +1,44 @@
+"""How kernels are compiled: once per machine, on first use, free of the interpreter lock."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning, since
+# kernels use infinite bounds and input checks ride on their results.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` with Numba when it is first called, and keep the result on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the installation nor the user's cache folder is writable
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Tells a terminal, once, why the first fit is slow."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("meanwidth.")
+        if ours and not self.shown and sys.stderr is not None and sys.stderr.isatty():
+            self.shown = True
+            print("meanwidth: compiling for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires the method; the end of a compilation needs no notice."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,111 @@
+"""What a recovery returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.display import Displayable
+
+if TYPE_CHECKING:
+    from meanwidth.sets import Set
+
+Status = Literal["optimal", "local", "stopped"]
+
+
+class RecoveryWarning(UserWarning):
+    """A fit was stopped early, or failed one of its checks."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One test of an answer. A check that failed is a doubt.
+
+    `code` is stable: "not_unique", "poor_fit" or "undetectable" for a fit. `message` says what
+    was found, and `remedy` what to do about a failure.
+    """
+
+    code: str
+    passed: bool
+    message: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}" + ("" if self.passed else f" {self.remedy}")
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """How a size was chosen: the sizes tried, in increasing order, and the risk of each.
+
+    The risks are held-out ones under cross-validation, which also gives their standard errors.
+    """
+
+    rule: Literal["discrepancy", "cross-validation"]
+    sizes: Array
+    risks: Array
+    stderr: Array | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Displayable):
+    """An estimate, and how far to trust it.
+
+    Attributes:
+        x: The estimate, inside `within` (once standardised, if that was asked for).
+        intercept: The fitted offset or detector background; 0 if none was asked for.
+        within: The set, with its size filled in if that was chosen from the data.
+        risk: The weighted mean squared residual of `x`.
+        lower_bound: A proved bound below the least risk over the set; 0 if none is known.
+        status: "optimal" if the bound is within `tol` of the risk or the risk is zero to rounding,
+            "local" if the search converged without such a proof, "stopped" if a limit ended it.
+        checks: The tests of the answer that were run.
+        model: "linear" or "phase".
+        residual: y minus the fitted values, in the shape of y.
+        names: The name of each entry of `x`, if A was a data frame.
+        selection: The sizes tried and their risks, if the size was chosen from the data.
+        penalty: For a linear fit over a ball, the `alpha` at which minimising
+            risk / 2 + alpha * norm(x), as scikit-learn's Lasso does, gives the same estimate.
+        solvers: The solvers that produced `x`, in order.
+        seconds: The time taken.
+        request: The set and options as they were passed, which repeat the fit on other data.
+    """
+
+    x: Array
+    intercept: complex
+    within: "Set | None"
+    risk: float
+    lower_bound: float
+    status: Status
+    checks: tuple[Check, ...]
+    model: str
+    residual: Array
+    names: tuple[str, ...] | None = None
+    selection: Selection | None = None
+    penalty: float | None = None
+    solvers: tuple[str, ...] = ()
+    seconds: float = 0.0
+    request: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def support(self) -> Array:
+        """The flat indices of the nonzero entries of `x`."""
+        return np.flatnonzero(self.x)
+
+    @property
+    def doubts(self) -> tuple[Check, ...]:
+        """The checks that failed."""
+        return tuple(check for check in self.checks if not check.passed)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the search ran to its end and every check passed."""
+        return self.status != "stopped" and not self.doubts
+
+    def __repr__(self) -> str:
+        return (
+            f"Fit(status={self.status!r}, risk={self.risk:.6g}, within={self.within!r}, "
+            f"nonzeros={self.support.size} of {self.x.size}, "
+            f"doubts={[doubt.code for doubt in self.doubts]})"
+        )

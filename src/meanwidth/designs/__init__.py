@@ -1,0 +1,50 @@
+"""A behind one interface, and random ensembles of measurements."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from meanwidth.core import validation
+from meanwidth.designs.base import Design
+from meanwidth.designs.dense import Dense
+
+__all__ = ["Dense", "Design", "as_design", "column_names"]
+
+
+def as_design(A: Any) -> Design:
+    """The design for whatever a user passes as A."""
+    if isinstance(A, Design):
+        return A
+    if hasattr(A, "matvec"):
+        from scipy.sparse.linalg import aslinearoperator
+
+        from meanwidth.designs.operator import Operator
+
+        _require_matrix(A.shape)
+        return Operator(aslinearoperator(A))
+    # An object of these kinds can exist only once its library is loaded, so none is loaded here.
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(A):
+        from meanwidth.designs.sparse import SparseMatrix
+
+        _require_matrix(A.shape)
+        return SparseMatrix(A)
+    if (dask := sys.modules.get("dask.array")) and isinstance(A, dask.Array):
+        _require_matrix(A.shape)
+        return import_module("meanwidth.designs.row_blocks").RowBlocks(A)
+    array = validation.numeric_array("A", A)
+    _require_matrix(array.shape)
+    return Dense(array)
+
+
+def column_names(A: Any) -> tuple[str, ...] | None:
+    """The names of the columns, if A is a data frame."""
+    if isinstance(A, Design) or not hasattr(A, "columns"):
+        return None
+    return tuple(map(str, list(A.columns)))
+
+
+def _require_matrix(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"A must be a matrix with one row per measurement, not of shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"A is empty: its shape is {shape}")

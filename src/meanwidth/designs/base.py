@@ -1,0 +1,163 @@
+"""The one interface behind which every kind of A sits."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, blocks, squared_modulus
+
+Value = TypeVar("Value")
+
+# A matrix-free design of at most this many entries has its norms measured, not estimated.
+_EXACT_NORM_ENTRIES = 2**18
+# Random probes that estimate each squared norm to about 35%, enough to rank and precondition.
+_NORM_PROBES = 16
+
+
+class Design(ABC):
+    """An N x d matrix. A subclass needs only the two products; the rest has defaults built on them.
+
+    Products take a flat vector, or a matrix with one vector in each column, real or complex, and
+    return a new double-precision array.
+    """
+
+    shape: tuple[int, int]
+    is_complex: bool
+    dense: bool = False
+    """Whether every entry is in memory, so that one copy of the whole matrix is affordable."""
+    explicit: bool = False
+    """Whether a column costs much less than a product."""
+    single_precision: bool = False
+    """Whether the user gave it in single precision, so that exact data fit only that well."""
+
+    @abstractmethod
+    def forward(self, x: Array) -> Array:
+        """A x."""
+
+    @abstractmethod
+    def adjoint(self, r: Array) -> Array:
+        """A' r, with the conjugate transpose."""
+
+    @property
+    def signal_shape(self) -> tuple[int, ...]:
+        return (self.shape[1],)
+
+    @property
+    def measurement_shape(self) -> tuple[int, ...]:
+        return (self.shape[0],)
+
+    @property
+    def dtype(self) -> type:
+        return complex if self.is_complex else float
+
+    def checked_scale(self) -> float:
+        """The size of a large column, after raising ValueError if the entries are unusable."""
+        return math.sqrt(self.squared_column_norms.max())
+
+    def columns(self, indices: Array) -> Array:
+        """A new double-precision array whose rows are these columns."""
+        rows, d = self.shape
+        columns: Array = np.empty((len(indices), rows), self.dtype)
+        for block in blocks(len(indices), max(rows, d)):
+            units = np.zeros((d, block.stop - block.start))
+            units[indices[block], np.arange(units.shape[1])] = 1
+            columns[block] = self.forward(units).T
+        return columns
+
+    def to_array(self) -> Array:
+        """The whole matrix, for a `dense` or a small design. Do not write to it."""
+        return self.columns(np.arange(self.shape[1])).T
+
+    def take_rows(self, rows: Array) -> "Design":
+        """The design made of these rows."""
+        return _Part(self, rows, None)
+
+    def take_columns(self, indices: Array) -> "Design":
+        """The design made of these columns."""
+        return _Part(self, None, indices)
+
+    def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
+        """sum_i weights_i |A_ij - centre_j|^2; for a large operator an estimate, unless `exact`."""
+        rows, d = self.shape
+        squares = np.zeros(d)
+        if exact or rows * d <= _EXACT_NORM_ENTRIES:
+            for block in blocks(d, max(rows, d)):
+                columns = self.columns(np.arange(block.start, block.stop))
+                squares[block] = squared_modulus(columns - centre[block, None]) @ weights
+            return squares
+        rng, roots = np.random.default_rng(0), np.sqrt(weights)
+        for _ in range(_NORM_PROBES):
+            probe = roots * rng.standard_normal(rows)
+            squares += squared_modulus(self.adjoint(probe) - centre.conj() * probe.sum())
+        return squares / _NORM_PROBES
+
+    @cached_property
+    def squared_column_norms(self) -> Array:
+        return self.column_squares(np.ones(self.shape[0]), np.zeros(self.shape[1]))
+
+    @cached_property
+    def column_magnitudes(self) -> Array:
+        """For each column, the norm to which the rounding error of a product is proportional."""
+        return np.sqrt(self.squared_column_norms)
+
+    def summarise(self, y: Array, weights: Array | None) -> "tuple[Design, Array, Array] | None":
+        """A few weighted rows with the same linear least-squares problem, if that saves work."""
+        return None
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        return {}
+
+    def remember(self, key: Hashable, build: Callable[[], Value]) -> Value:
+        """`build()`, computed once for this design: factorisations and packed copies live here."""
+        if key not in self._memory:
+            self._memory[key] = build()
+        return self._memory[key]
+
+
+def by_rows(factors: Array, values: Array) -> Array:
+    """`factors` shaped to multiply the rows of a vector or of a batch of vectors."""
+    return factors if values.ndim == 1 else factors[:, None]
+
+
+def on_real_parts(product: Callable[[Array], Array], values: Array) -> Array:
+    """Apply a real matrix to complex values without making a complex copy of the matrix."""
+    pairs = np.ascontiguousarray(values).reshape(len(values), -1).view(float)
+    result = np.ascontiguousarray(product(pairs)).view(complex)
+    return result.ravel() if values.ndim == 1 else result
+
+
+class _Part(Design):
+    """Some rows or columns of another design; None stands for all of them."""
+
+    def __init__(self, whole: Design, rows: Array | None, columns: Array | None) -> None:
+        self._whole, self._rows, self._columns = whole, rows, columns
+        self.shape = (
+            whole.shape[0] if rows is None else len(rows),
+            whole.shape[1] if columns is None else len(columns),
+        )
+        self.is_complex, self.single_precision = whole.is_complex, whole.single_precision
+
+    @property
+    def signal_shape(self) -> tuple[int, ...]:
+        return self._whole.signal_shape if self._columns is None else (self.shape[1],)
+
+    def forward(self, x: Array) -> Array:
+        z = self._whole.forward(_scatter(x, self._columns, self._whole.shape[1]))
+        return z if self._rows is None else z[self._rows]
+
+    def adjoint(self, r: Array) -> Array:
+        g = self._whole.adjoint(_scatter(r, self._rows, self._whole.shape[0]))
+        return g if self._columns is None else g[self._columns]
+
+
+def _scatter(values: Array, places: Array | None, length: int) -> Array:
+    if places is None:
+        return values
+    scattered = np.zeros((length, *values.shape[1:]), values.dtype)
+    np.add.at(scattered, places, values)  # a resample may repeat a place
+    return scattered

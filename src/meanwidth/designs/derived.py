@@ -1,0 +1,110 @@
+"""Designs that transform another one without copying it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.designs.base import Design, by_rows
+
+
+class Adjusted(Design):
+    """diag(row_scale) (A - 1 centre') diag(column_scale): weights, intercept and standardising."""
+
+    def __init__(
+        self,
+        inner: Design,
+        row_scale: Array,
+        centre: Array,
+        column_scale: Array,
+        squared_column_norms: Array | None = None,
+    ) -> None:
+        self.inner, self.row_scale = inner, row_scale
+        self.centre, self.column_scale = centre, column_scale
+        self.shape, self.is_complex = inner.shape, inner.is_complex
+        self.dense, self.explicit = inner.dense, inner.explicit
+        self.single_precision = inner.single_precision
+        if squared_column_norms is not None:
+            self.squared_column_norms = squared_column_norms
+
+    @property
+    def signal_shape(self) -> tuple[int, ...]:
+        return self.inner.signal_shape
+
+    def forward(self, x: Array) -> Array:
+        x = by_rows(self.column_scale, x) * x
+        z = self.inner.forward(x)
+        z -= self.centre @ x
+        z *= by_rows(self.row_scale, z)
+        return z
+
+    def adjoint(self, r: Array) -> Array:
+        r = by_rows(self.row_scale, r) * r
+        g = self.inner.adjoint(r)
+        g -= by_rows(self.centre.conj(), g) * r.sum(axis=0)
+        g *= by_rows(self.column_scale, g)
+        return g
+
+    def columns(self, indices: Array) -> Array:
+        columns = self.inner.columns(indices)
+        columns -= self.centre[indices, None]
+        columns *= self.column_scale[indices, None]
+        columns *= self.row_scale
+        return columns
+
+    def take_columns(self, indices: Array) -> Design:
+        part = self.inner.take_columns(indices)
+        norms = self.squared_column_norms[indices]
+        return Adjusted(
+            part, self.row_scale, self.centre[indices], self.column_scale[indices], norms
+        )
+
+    @cached_property
+    def squared_column_norms(self) -> Array:
+        return self.inner.column_squares(self.row_scale**2, self.centre) * self.column_scale**2
+
+    @cached_property
+    def column_magnitudes(self) -> Array:
+        removed = squared_norm(self.row_scale) * squared_modulus(self.centre * self.column_scale)
+        return np.sqrt(self.squared_column_norms + removed)
+
+
+class RealParts(Design):
+    """[Re A; Im A], which poses complex equations in a real unknown as real ones."""
+
+    is_complex = False
+
+    def __init__(self, inner: Design) -> None:
+        self.inner = inner
+        self.shape = (2 * inner.shape[0], inner.shape[1])
+        self.dense, self.explicit = inner.dense, inner.explicit
+        self.single_precision = inner.single_precision
+
+    @property
+    def signal_shape(self) -> tuple[int, ...]:
+        return self.inner.signal_shape
+
+    def forward(self, x: Array) -> Array:
+        return stack_parts(self.inner.forward(x))
+
+    def adjoint(self, r: Array) -> Array:
+        real, imaginary = np.split(r, 2)
+        return self.inner.adjoint(real + 1j * imaginary).real.copy()
+
+    def columns(self, indices: Array) -> Array:
+        return stack_parts(self.inner.columns(indices), axis=1)
+
+    def take_columns(self, indices: Array) -> Design:
+        return RealParts(self.inner.take_columns(indices))
+
+    @cached_property
+    def squared_column_norms(self) -> Array:
+        return self.inner.squared_column_norms
+
+    @cached_property
+    def column_magnitudes(self) -> Array:
+        return self.inner.column_magnitudes
+
+
+def stack_parts(values: Array, axis: int = 0) -> Array:
+    return np.concatenate([values.real, values.imag], axis=axis)

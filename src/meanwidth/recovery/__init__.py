@@ -1,0 +1,1 @@
+"""`recover` and its relatives: which solvers run when, and what the answer is worth."""

@@ -1,0 +1,199 @@
+"""Between the user's units and the plain problem that solvers see."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import EPSILON, Array, reciprocal, squared_modulus, squared_norm
+from meanwidth.core.budget import Budget
+from meanwidth.designs import Design
+from meanwidth.designs.derived import Adjusted, RealParts, stack_parts
+from meanwidth.models import LINEAR, PHASE, as_model
+from meanwidth.models.problem import Problem
+from meanwidth.recovery.options import Options
+from meanwidth.sets import Set
+
+# Below this share of |y|^2, rounding in the residual alone exceeds the default tolerance.
+_ZERO_LOSS = 1e-18
+# The squared relative error of measurements computed in double and in single precision.
+_DOUBLE_ROUNDING, _SINGLE_ROUNDING = (16 * EPSILON) ** 2, (8 * 2.0**-23) ** 2
+# A column whose spread is below this share of its mean is constant up to rounding.
+_CONSTANT = 1e-13
+# y is rescaled once it is further than 2 to this power from 1.
+_MODERATE_EXPONENT = 32
+# Standardising an operator takes one product per column.
+_MAX_STANDARDIZED_OPERATOR_ENTRIES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """A problem, with what it takes to return to the user's units."""
+
+    problem: Problem
+    gain: float
+    """The factor by which y was multiplied."""
+    units: Array | None
+    """The factors that turn the problem's x into the user's; None if all are 1."""
+
+    def to_user(self, x: Array) -> Array:
+        return x if self.units is None else x * self.units
+
+    def from_user(self, x: Array) -> Array:
+        return x if self.units is None else x / self.units
+
+
+class Dataset:
+    """A with its weights and options. What is derived from A is shared by every y posed with it.
+
+    Weights scale the rows, an intercept centres the columns (linear model) or frees one direction
+    of y (phase model), and standardising scales the columns. None of them copies A.
+    """
+
+    def __init__(
+        self, design: Design, weights: Array | None, options: Options, single_y: bool = False
+    ) -> None:
+        self.design, self.weights, self.options = design, weights, options
+        self.model = as_model(options.model)
+        self.rows = design.shape[0]
+        self.weighted_rows = self.rows if weights is None else int(np.count_nonzero(weights))
+        self._single_y = single_y
+        self._adjusted: dict[tuple[float, bool], Design] = {}
+
+    def take_rows(self, rows: Array) -> "Dataset":
+        weights = None if self.weights is None else self.weights[rows]
+        return Dataset(self.design.take_rows(rows), weights, self.options, self._single_y)
+
+    def mean(self, values: Array) -> complex:
+        return np.average(values, weights=self.weights).item()
+
+    def predict(self, x: Array) -> Array:
+        return self.model.measure(self.design.forward(x))
+
+    def pose(self, y: Array, within: Set, budget: Budget) -> Posed:
+        summary = self.design.summarise(y, self.weights) if self.model is LINEAR else None
+        if summary is None:
+            return self._pose(y, within, budget, self.weighted_rows)
+        design, y, weights = summary
+        dataset = Dataset(design, weights, self.options, self._single_y)
+        return dataset._pose(y, within, budget, self.weighted_rows)
+
+    def _pose(self, y: Array, within: Set, budget: Budget, rows: int) -> Posed:
+        options = self.options
+        complex_data = self.design.is_complex or y.dtype.kind == "c"
+        is_complex = _field_is_complex(options.dtype, complex_data, within)
+        split = self.model is LINEAR and complex_data and not is_complex
+
+        roots = None if self.weights is None else np.sqrt(self.weights)
+        target = y if roots is None else roots * y
+        gain = self._gain(float(np.abs(target).max()))
+        size = squared_norm(gain * target)
+        background = None
+        if options.intercept:
+            centred = y - self.mean(y)
+            centred -= self.mean(centred)  # the first mean is off by the rounding of a large offset
+            centred *= gain if roots is None else gain * roots
+            spread = squared_norm(centred)
+            if self.model is PHASE:
+                background = np.sqrt(self._all_weights / self._all_weights.sum())
+        else:
+            spread = size
+        if options.intercept and self.model is LINEAR:
+            target = centred if spread > _DOUBLE_ROUNDING * size else np.zeros_like(centred)
+        else:
+            target = gain * target
+        if self.model is LINEAR:
+            target = (
+                stack_parts(target) if split else target.astype(complex if is_complex else float)
+            )
+
+        zero_loss = max(_ZERO_LOSS * spread, _DOUBLE_ROUNDING * size)
+        single = self._single_y or self.design.single_precision
+        n = rows - options.intercept
+        problem = Problem(
+            design=self._design_for(gain, split),
+            y=target,
+            model=self.model,
+            within=within,
+            is_complex=is_complex,
+            n=n,
+            equations=2 * n if self.model is LINEAR and (complex_data or is_complex) else n,
+            sigma=None if options.sigma is None else gain * options.sigma,
+            zero_loss=zero_loss,
+            exact_loss=max(zero_loss, _SINGLE_ROUNDING * size * single),
+            background=background,
+            tol=options.tol,
+            certify=options.certify,
+            seed=options.seed,
+            budget=budget,
+        )
+        return Posed(problem, gain, self._units if options.standardize else None)
+
+    def _gain(self, y_scale: float) -> float:
+        """A power of two for y and the rows of A alike, which leaves x and the set as they are."""
+        if y_scale:
+            validation.require_moderate("y", y_scale)
+        exponent = 2 * (math.frexp(y_scale)[1] // 2)
+        gain = 2.0**-exponent if abs(exponent) > _MODERATE_EXPONENT else 1.0
+        if self._scale:
+            validation.require_moderate("A", self._scale)
+            relative = self._scale * gain ** (1 / self.model.degree)
+            validation.require_moderate("A, relative to y,", relative)
+        return gain
+
+    @cached_property
+    def _scale(self) -> float:
+        return self.design.checked_scale()
+
+    @cached_property
+    def _all_weights(self) -> Array:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """Each column's weighted mean, and sum of squares about it; 0 for a constant column."""
+        exact = self.options.standardize
+        large = self.rows * self.design.shape[1] > _MAX_STANDARDIZED_OPERATOR_ENTRIES
+        if exact and large and not self.design.explicit:
+            raise ValueError(
+                "standardize needs every column of A, which costs too much for an operator of "
+                f"more than {_MAX_STANDARDIZED_OPERATOR_ENTRIES} entries; scale it yourself"
+            )
+        total = self._all_weights.sum()
+        means = self.design.adjoint(self._all_weights / total).conj()
+        squares = self.design.column_squares(self._all_weights, means, exact)
+        return means, np.where(squares > _CONSTANT**2 * total * squared_modulus(means), squares, 0)
+
+    @cached_property
+    def _units(self) -> Array:
+        """1 over each column's standard deviation; a constant column goes by its value."""
+        means, squares = self._moments
+        spreads = np.where(squares > 0, np.sqrt(squares / self._all_weights.sum()), np.abs(means))
+        return np.where(spreads > 0, reciprocal(spreads), 1)
+
+    def _design_for(self, gain: float, split: bool) -> Design:
+        if (gain, split) not in self._adjusted:
+            design = self._adjust(gain)
+            self._adjusted[gain, split] = RealParts(design) if split else design
+        return self._adjusted[gain, split]
+
+    def _adjust(self, gain: float) -> Design:
+        centring = self.options.intercept and self.model is LINEAR
+        if gain == 1 and self.weights is None and not centring and not self.options.standardize:
+            return self.design
+        d = self.design.shape[1]
+        row_scale = (gain * np.sqrt(self._all_weights)) ** (1 / self.model.degree)
+        units = self._units if self.options.standardize else np.ones(d)
+        if not centring:
+            return Adjusted(self.design, row_scale, np.zeros(d), units)
+        means, squares = self._moments
+        norms = (np.sqrt(squares) * units * gain) ** 2
+        return Adjusted(self.design, row_scale, means, units * (squares > 0), norms)
+
+
+def _field_is_complex(dtype: type | None, complex_data: bool, within: Set) -> bool:
+    if dtype is complex and within.ordered:
+        raise ValueError(f"dtype is complex, but {within!r} holds only real signals")
+    return complex_data and not within.ordered if dtype is None else dtype is complex

@@ -1,0 +1,120 @@
+"""The driver: it alone chains solvers and says what their result is worth."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.results import Status
+from meanwidth.models import LINEAR
+from meanwidth.models.duality import is_proved
+from meanwidth.models.problem import Point, Problem
+from meanwidth.recovery.routes import table_for
+from meanwidth.recovery.routes.table import Table
+from meanwidth.solvers.roles import Refined
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The best point found, a lower bound on the loss, and every refined start, oldest first."""
+
+    problem: Problem
+    best: Refined
+    bound: float
+    status: Status
+    solvers: tuple[str, ...]
+    attempts: tuple[Refined, ...]
+
+    @property
+    def point(self) -> Point:
+        return self.best.point
+
+
+def solve(
+    problem: Problem,
+    start: Array | None = None,
+    *,
+    only_start: bool = False,
+    prove: bool = True,
+    report: Callable[..., None] | None = None,
+) -> Outcome:
+    """Refine `start`, then the table's own starts until the search is settled; then prove a bound.
+
+    `only_start` leaves out the table's starts, and `prove=False` its bounds. `report` is told of
+    each attempt.
+    """
+    table = table_for(problem)
+    attempts: list[Refined] = []
+    chains = []
+    for name, x in _proposals(problem, table, start, only_start):
+        refined, refiners = _refine(problem, table, x)
+        attempts.append(refined)
+        chains.append((name, *refiners))
+        if report is not None:
+            report(note=f"{len(attempts)} starts tried, the last from {name}")
+        if refined.point.loss <= problem.zero_loss or table.settled(problem, attempts):
+            break
+        if problem.budget.exhausted():
+            break
+    if not attempts:  # the budget ran out inside the first starter
+        attempts.append(Refined(problem.at(problem.project(problem.zeros())), converged=False))
+        chains.append(())
+    best, solvers = min(zip(attempts, chains, strict=True), key=lambda pair: pair[0].point.loss)
+    # Decided before the proof: a proof that runs out of time leaves a converged point "local".
+    stopped = problem.budget.cut_short or not best.converged
+
+    bound = 0.0
+    for bounder, applies in table.bounds if prove else ():
+        if not is_proved(problem, best.point.loss, bound) and applies(problem):
+            found = bounder(problem, best.point)
+            bound = max(bound, found.loss)
+            if found.x is not None:
+                better, refiners = _refine(problem, table, found.x)
+                if better.point.loss < best.point.loss:
+                    best, solvers = better, (_name(bounder), *refiners)
+    proved = is_proved(problem, best.point.loss, bound)
+    status: Status = "optimal" if proved else "stopped" if stopped else "local"
+    return Outcome(problem, best, bound, status, solvers, tuple(attempts))
+
+
+def solve_nearby(problem: Problem, neighbour: Array) -> Outcome:
+    """Solve from the answer to a similar problem, and never do worse than `solve` without it."""
+    if problem.model is LINEAR and problem.convex_set:
+        return solve(problem, neighbour)
+    cold = solve(problem)
+    if cold.status == "optimal":
+        return cold
+    warm = solve(problem, neighbour, only_start=True, prove=False)
+    if warm.point.loss >= cold.point.loss:
+        return cold
+    proved = is_proved(problem, warm.point.loss, cold.bound)
+    attempts = cold.attempts + warm.attempts
+    status = "optimal" if proved else cold.status
+    return Outcome(problem, warm.best, cold.bound, status, warm.solvers, attempts)
+
+
+def _proposals(
+    problem: Problem, table: Table, start: Array | None, only_start: bool
+) -> Iterator[tuple[str, Array]]:
+    if start is not None:
+        yield "start", start
+    for starter, applies in () if only_start else table.starts:
+        if applies(problem):
+            for x in starter(problem):
+                yield _name(starter), x
+
+
+def _refine(problem: Problem, table: Table, x: Array) -> tuple[Refined, list[str]]:
+    refined = Refined(problem.at(problem.project(problem.in_field(x))), converged=False)
+    used = []
+    for refiner, applies in table.refiners:
+        if applies(problem):
+            refined = refiner(problem, refined.point)
+            used.append(_name(refiner))
+            if refined.converged or problem.budget.exhausted():
+                break
+    return refined, used
+
+
+def _name(solver: Any) -> str:
+    return str(solver.__name__)

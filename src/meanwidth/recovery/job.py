@@ -1,0 +1,112 @@
+"""One call of the library: its checked inputs, and the way from them to a `Fit`."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.core.budget import Budget
+from meanwidth.core.results import Fit, RecoveryWarning, Selection
+from meanwidth.designs import as_design, column_names
+from meanwidth.models import LINEAR
+from meanwidth.recovery import inputs
+from meanwidth.recovery.dataset import Dataset, Posed
+from meanwidth.recovery.doubts import run_checks
+from meanwidth.recovery.driver import Outcome, solve
+from meanwidth.recovery.options import Options
+from meanwidth.sets.base import Ball, Set, Sized, as_set
+
+
+class Job:
+    """A and the options, ready to fit any number of measurement vectors and sets."""
+
+    def __init__(self, A: Any, y: Any, given: dict[str, Any]) -> None:
+        self._given = given
+        self.options = Options.parse(given)
+        self.budget = Budget(self.options.time_limit)
+        self.design = as_design(A)
+        self._names = column_names(A)
+        weights = inputs.sample_weights(self.options.sample_weight, self.design)
+        single_y = getattr(y, "dtype", None) in (np.float32, np.complex64)
+        self.dataset = Dataset(self.design, weights, self.options, single_y)
+
+    def measurements(self, y: Any) -> Array:
+        return inputs.measurements(y, self.design, self.dataset.model)
+
+    def pose(self, y: Array, within: Any, name: str = "within") -> Posed:
+        checked = as_set(name, within)
+        checked.check_dimension(self.design.shape[1])
+        return self.dataset.pose(y, checked, self.budget)
+
+    def search(
+        self, y: Array, posed: Posed, report: Callable[..., None] | None = None
+    ) -> tuple[Outcome, Selection | None]:
+        """Solve the problem, first choosing the size of its set if that is open."""
+        problem = posed.problem
+        if isinstance(problem.within, Sized) and problem.within.size is None:
+            from meanwidth.recovery.sizes import choose_size
+
+            return choose_size(self.dataset, y, posed, report)
+        start = None
+        if self.options.start is not None:
+            start = posed.from_user(inputs.starting_signal(self.options.start, self.design))
+        return solve(problem, start, report=report), None
+
+    def conclude(
+        self,
+        y: Array,
+        within: Set | None,
+        posed: Posed,
+        outcome: Outcome,
+        selection: Selection | None = None,
+    ) -> Fit:
+        """The fit in the user's units, its risk computed afresh from the user's own A and y."""
+        dataset, found = self.dataset, outcome.problem.within
+        x = posed.to_user(outcome.point.x) + 0.0  # adding zero clears the sign of -0.0
+        residual = y - dataset.predict(x)
+        intercept = dataset.mean(residual) if self.options.intercept else 0.0
+        residual -= intercept
+        squares = squared_modulus(residual)
+        total = squares.sum() if dataset.weights is None else squares @ dataset.weights
+        risk, per_risk = float(total) / dataset.rows, dataset.rows * posed.gain**2
+        penalty = None
+        if dataset.model is LINEAR and isinstance(found, Ball):
+            tight = found.is_tight(outcome.point.x)
+            penalty = found.dual_norm(outcome.point.downhill) / per_risk if tight else 0.0
+        if selection is not None and selection.rule == "discrepancy":
+            selection = replace(selection, risks=selection.risks / per_risk)
+        return Fit(
+            x=x.reshape(self.design.signal_shape),
+            intercept=intercept,
+            within=None if within is None else found,
+            risk=risk,
+            lower_bound=min(outcome.bound / per_risk, risk),
+            status=outcome.status,
+            checks=run_checks(outcome),
+            model=dataset.model.name,
+            residual=residual.reshape(self.design.measurement_shape),
+            names=self._names,
+            selection=selection,
+            penalty=penalty,
+            solvers=outcome.solvers,
+            seconds=self.budget.elapsed,
+            request={"within": within, **self._given},
+        )
+
+
+def warn_unless_ok(fits: Sequence[Fit]) -> None:
+    """One warning, addressed to the caller of the public function, for all that are not ok."""
+    troubled = [index for index, fit in enumerate(fits) if not fit.ok]
+    if not troubled:
+        return
+    first = fits[troubled[0]]
+    reasons = [str(doubt) for doubt in first.doubts]
+    if first.status == "stopped":
+        reasons.insert(0, "stopped: A limit ended the search; x is the best point so far.")
+    message = " ".join(reasons)
+    if len(fits) > 1:
+        message = f"{len(troubled)} of {len(fits)} fits are not ok. Fit {troubled[0]}: {message}"
+    warnings.warn(message, RecoveryWarning, stacklevel=3)

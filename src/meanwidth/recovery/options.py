@@ -1,0 +1,65 @@
+"""The options of `recover`, checked once."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core import validation
+from meanwidth.models import as_model
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `recover`. Arrays are checked later, against the shape of A."""
+
+    model: str = "linear"
+    sigma: float | None = None
+    dtype: Any = None
+    intercept: bool = False
+    standardize: bool = False
+    sample_weight: Any = None
+    start: Any = None
+    certify: bool = False
+    tol: float = 1e-6
+    time_limit: float | None = None
+    seed: int = 0
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> "Options":
+        if unknown := given.keys() - _CHECKS.keys():
+            known = ", ".join(field.name for field in fields(cls))
+            raise TypeError(f"unknown option {min(unknown)!r}; the options are {known}")
+        return cls(**{name: _CHECKS[name](name, value) for name, value in given.items()})
+
+
+def _field(name: str, value: Any) -> type | None:
+    if value is None:
+        return None
+    try:
+        return {"f": float, "c": complex}[np.dtype(value).kind]
+    except (TypeError, KeyError):
+        raise ValueError(f"{name} must be float, complex or None, not {value!r}") from None
+
+
+def _tolerance(name: str, value: Any) -> float:
+    if (tol := validation.number(name, value)) >= 1:
+        raise ValueError(f"{name} is a relative gap and must be below 1, not {value}")
+    return tol
+
+
+_CHECKS: dict[str, Any] = {
+    "model": lambda name, value: as_model(value).name,
+    "sigma": lambda name, value: None if value is None else validation.number(name, value),
+    "dtype": _field,
+    "intercept": validation.flag,
+    "standardize": validation.flag,
+    "sample_weight": lambda name, value: value,
+    "start": lambda name, value: value,
+    "certify": validation.flag,
+    "tol": _tolerance,
+    "time_limit": lambda name, value: (
+        None if value is None else validation.number(name, value, finite=False)
+    ),
+    "seed": validation.whole_number,
+}

@@ -1,0 +1,102 @@
+"""`recover` and `path`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from meanwidth.core.progress import progress
+from meanwidth.core.results import Fit
+from meanwidth.recovery.driver import solve_nearby
+from meanwidth.recovery.job import Job, warn_unless_ok
+from meanwidth.sets import Set, Sized
+
+
+def recover(
+    A: Any,
+    y: ArrayLike,
+    within: Set | None = None,
+    *,
+    model: str = "linear",
+    sigma: float | None = None,
+    dtype: Any = None,
+    intercept: bool = False,
+    standardize: bool = False,
+    sample_weight: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    certify: bool = False,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Minimise mean(w * |y - f(A x) - intercept|^2) over x in a set, with f(z) = z or |z|^2.
+
+    Args:
+        A: An array, data frame, sparse matrix, linear operator, Dask array or `MaskedFourier`.
+        y: The measurements; intensities in the phase model, which noise may make negative.
+        within: The set; None is the whole space. A size of None is chosen from the data: the
+            smallest that explains y to the noise level if `sigma` is given, and by
+            cross-validation otherwise.
+        model: "linear" or "phase".
+        sigma: The noise level, if known; 0 means exact data. Row i has variance sigma^2 / w_i.
+        dtype: `float` or `complex`, the field of x. By default x is real if A and y are real or
+            the set is ordered, and complex otherwise.
+        intercept: Whether to fit a constant offset; in the phase model, a detector's background.
+        standardize: Whether the set constrains the coefficients of unit-variance columns. The
+            estimate stays in the original units.
+        sample_weight: The weights w, one for each measurement.
+        start: A signal to search from first.
+        certify: Whether to search for a proof of global optimality, within a fixed budget of
+            work, or within `time_limit` if that is given.
+        tol: The relative gap between risk and lower bound at which a fit is "optimal".
+        time_limit: Seconds after which the best point so far is returned.
+        seed: Without `time_limit`, the same seed gives the same answer.
+
+    Warns:
+        RecoveryWarning: If the fit is not `ok`.
+    """
+    given = {
+        "model": model,
+        "sigma": sigma,
+        "dtype": dtype,
+        "intercept": intercept,
+        "standardize": standardize,
+        "sample_weight": sample_weight,
+        "start": start,
+        "certify": certify,
+        "tol": tol,
+        "time_limit": time_limit,
+        "seed": seed,
+    }
+    job = Job(A, y, given)
+    measured = job.measurements(y)
+    posed = job.pose(measured, within)
+    with progress("Recovering") as report:
+        fit = job.conclude(measured, within, posed, *job.search(measured, posed, report))
+    warn_unless_ok([fit])
+    return fit
+
+
+def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> list[Fit]:
+    """Fit each set in turn, starting from the fit before, with the options of `recover`.
+
+    No fit is worse than `recover` alone would give. `time_limit` covers the whole path.
+    """
+    if not isinstance(sets, Iterable):
+        raise TypeError(f"sets must be a list of sets, not {sets!r}")
+    job = Job(A, y, options)
+    measured = job.measurements(y)
+    steps = [(within, job.pose(measured, within, "each of sets")) for within in sets]
+    fits: list[Fit] = []
+    previous = None
+    with progress("Fitting the path", len(steps)) as report:
+        for within, posed in steps:
+            if previous is None or (isinstance(within, Sized) and within.size is None):
+                outcome, selection = job.search(measured, posed)
+            else:
+                outcome, selection = solve_nearby(posed.problem, previous), None
+            fits.append(job.conclude(measured, within, posed, outcome, selection))
+            previous = outcome.point.x
+            report()
+    warn_unless_ok(fits)
+    return fits

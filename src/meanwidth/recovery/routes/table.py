@@ -1,0 +1,31 @@
+"""The form of a table of solvers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.roles import Bounder, Refined, Refiner, Starter
+
+Condition: TypeAlias = Callable[[Problem], bool]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Which solvers run when. Each row pairs a solver with the condition under which it applies.
+
+    Attributes:
+        starts: Tried in order, until the search is `settled`.
+        refiners: Run in order on each start, until one converges.
+        bounds: Run in order on the best point, until one proves it optimal.
+        settled: Whether the attempts so far, oldest first, make more starts pointless.
+    """
+
+    starts: Sequence[tuple[Starter, Condition]]
+    refiners: Sequence[tuple[Refiner, Condition]]
+    bounds: Sequence[tuple[Bounder, Condition]]
+    settled: Callable[[Problem, Sequence[Refined]], bool]
+
+
+def always(problem: Problem) -> bool:
+    return True

@@ -1,0 +1,30 @@
+"""The sets T that a signal is known to lie in. Solvers and theory use the same objects."""
+
+from meanwidth.sets.base import Ball, ConvexSet, Count, Set, Sized, WholeSpace
+from meanwidth.sets.box import Box, NonNegative, Support
+from meanwidth.sets.groups import GroupBall, GroupSparse
+from meanwidth.sets.l1 import L1Ball
+from meanwidth.sets.l2 import L2Ball
+from meanwidth.sets.matrices import LowRank, NuclearBall
+from meanwidth.sets.simplex import Simplex
+from meanwidth.sets.sparse import Sparse
+
+__all__ = [
+    "Ball",
+    "Box",
+    "ConvexSet",
+    "Count",
+    "GroupBall",
+    "GroupSparse",
+    "L1Ball",
+    "L2Ball",
+    "LowRank",
+    "NonNegative",
+    "NuclearBall",
+    "Set",
+    "Simplex",
+    "Sized",
+    "Sparse",
+    "Support",
+    "WholeSpace",
+]

@@ -1,0 +1,120 @@
+"""Sets that constrain each entry on its own."""
+
+import math
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.sets.base import BuiltIn, ConvexSet, real_dimension
+
+
+class Intervals(BuiltIn, ConvexSet):
+    """A product of intervals, one for each entry."""
+
+    @property
+    @abstractmethod
+    def bounds(self) -> tuple[Any, Any]:
+        """The lower and upper ends: each a number or a flat array, perhaps infinite."""
+
+    @property
+    def ordered(self) -> bool:
+        return True
+
+    def project_flat(self, x: Array) -> Array:
+        return np.clip(x, *self.bounds)
+
+    def support_function(self, g: Array) -> float:
+        lower, upper = self.bounds
+        return float(g @ np.where(g > 0, upper, np.where(g < 0, lower, 0)))
+
+    def unbounded_part(self, g: Array) -> Array:
+        lower, upper = self.bounds
+        return np.where(np.isinf(np.where(g > 0, upper, lower)), g, 0)
+
+    def degrees_of_freedom(self, x: Array) -> int:
+        lower, upper = self.bounds
+        return int(np.count_nonzero((lower < x) & (x < upper)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Box(Intervals):
+    """{x : lower <= x <= upper}. Each bound is a number or one per entry, and may be infinite."""
+
+    lower: Any
+    upper: Any
+
+    def __post_init__(self) -> None:
+        for name, unreachable in (("lower", math.inf), ("upper", -math.inf)):
+            bound = validation.numeric_array(name, getattr(self, name))
+            if bound.dtype.kind == "c":
+                raise TypeError(f"{name} must be real, not complex")
+            if np.isnan(bound).any() or (bound == unreachable).any():
+                raise ValueError(f"{name} must not be NaN or {unreachable}")
+            self._store(**{name: bound.astype(float).ravel() if bound.ndim else float(bound)})
+        if np.ndim(self.lower) and np.ndim(self.upper) and self.lower.size != self.upper.size:
+            raise ValueError(f"lower has {self.lower.size} entries but upper has {self.upper.size}")
+        if np.any(self.lower > self.upper):
+            raise ValueError("lower exceeds upper, so the box is empty")
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        return self.lower, self.upper
+
+    def check_dimension(self, d: int) -> None:
+        for name, bound in (("lower", self.lower), ("upper", self.upper)):
+            if np.ndim(bound):
+                self._require_entries(name, bound.size, d)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NonNegative(Intervals):
+    """{x : x >= 0}."""
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        return 0.0, math.inf
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Support(Intervals):
+    """The signals that are zero wherever `mask` is false, and >= 0 if `nonnegative`."""
+
+    mask: Any
+    _: KW_ONLY
+    nonnegative: bool = False
+
+    def __post_init__(self) -> None:
+        mask = validation.numeric_array("mask", self.mask)
+        if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+            raise ValueError("mask must hold one True or False for each entry, not indices")
+        self._store(
+            mask=mask.astype(bool), nonnegative=validation.flag("nonnegative", self.nonnegative)
+        )
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        upper = np.where(self.mask.ravel(), math.inf, 0.0)
+        return (0.0 if self.nonnegative else -upper), upper
+
+    @property
+    def ordered(self) -> bool:
+        return self.nonnegative
+
+    def check_dimension(self, d: int) -> None:
+        self._require_entries("mask", self.mask.size, d)
+
+    def project_flat(self, x: Array) -> Array:
+        return np.where(self.mask.ravel(), np.maximum(x, 0) if self.nonnegative else x, 0)
+
+    def support_function(self, g: Array) -> float:
+        return math.inf if self.project_flat(g).any() else 0.0
+
+    def unbounded_part(self, g: Array) -> Array:
+        return self.project_flat(g)
+
+    def degrees_of_freedom(self, x: Array) -> int:
+        return real_dimension(x, np.count_nonzero(x if self.nonnegative else self.mask))

@@ -1,0 +1,82 @@
+"""Signals whose entries vanish in groups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, largest, reciprocal, squared_modulus
+from meanwidth.sets.base import Ball, Count, Sized, real_dimension
+from meanwidth.sets.shrinkage import shrink_magnitudes
+
+
+class Grouped(Sized):
+    """A family of sets defined by the Euclidean norms of groups of entries."""
+
+    groups: Any
+    group_of: Array
+    """Each entry's group, numbered from 0."""
+    group_sizes: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            labels = np.asarray(self.groups)
+            _, group_of, sizes = np.unique(labels.ravel(), return_inverse=True, return_counts=True)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"groups must give one label for each entry: {error}") from None
+        if labels.ndim == 0 or labels.size == 0:
+            raise ValueError(f"groups must give one label for each entry, not {self.groups!r}")
+        self._store(groups=labels.ravel(), group_of=group_of, group_sizes=sizes)
+
+    def check_dimension(self, d: int) -> None:
+        self._require_entries("groups", self.groups.size, d)
+
+    def group_norms(self, x: Array) -> Array:
+        return np.sqrt(np.bincount(self.group_of, weights=squared_modulus(x)))
+
+    def structure_dimension(self, x: Array) -> int:
+        return real_dimension(x, self.group_sizes[self.group_norms(x) > 0].sum())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupBall(Grouped, Ball):
+    """The signals whose group norms sum to at most `radius`; `groups` labels each entry."""
+
+    radius: float | None
+    groups: Any
+
+    def project_flat(self, x: Array) -> Array:
+        norms = self.group_norms(x)
+        shrunk = shrink_magnitudes(norms, self.known_size)
+        return x if shrunk is norms else x * (shrunk * reciprocal(norms))[self.group_of]
+
+    def size_of(self, x: Array) -> float:
+        return float(self.group_norms(x).sum())
+
+    def dual_norm(self, g: Array) -> float:
+        return float(self.group_norms(g).max())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupSparse(Grouped, Count):
+    """The signals with at most s nonzero groups; `groups` labels each entry."""
+
+    s: int | None
+    groups: Any
+
+    size_field = "s"
+
+    def project_flat(self, x: Array) -> Array:
+        chosen = np.zeros(self.group_sizes.size, bool)
+        chosen[largest(self.group_norms(x), self.known_size)] = True
+        return np.where(chosen[self.group_of], x, 0)
+
+    def size_of(self, x: Array) -> int:
+        return int(np.count_nonzero(self.group_norms(x)))
+
+    def largest_size(self, d: int) -> int:
+        return self.group_sizes.size
+
+    def degrees_of_freedom(self, x: Array) -> int:
+        return self.structure_dimension(x)

@@ -1,0 +1,1 @@
+"""Simulation, prediction, planning and Monte Carlo studies."""

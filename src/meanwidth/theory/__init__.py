@@ -1,0 +1,1 @@
+"""Widths, fixed points, bounds, error formulas and diagnostics."""
