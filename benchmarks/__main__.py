@@ -1,4 +1,4 @@
-"""`python -m benchmarks [SUITE [TEXT]]`: print the table, or a suite's rows whose names hold TEXT."""
+"""`python -m benchmarks [SUITE [TEXT]]` prints the table, or the rows whose names hold TEXT."""
 
 import sys
 import warnings

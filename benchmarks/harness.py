@@ -24,7 +24,7 @@ class Contest:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A row of the table. `contest(seed)` sets up a problem and asserts the accuracy of each call."""
+    """A row of the table. `contest(seed)` sets up a problem and asserts each accuracy."""
 
     name: str
     contest: Callable[[int], Contest]
