@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from meanwidth.solvers.priors import spike_and_slab
+
+
+@pytest.mark.parametrize("observed", [0.0, -0.7, 2.5, 0.4 - 1.1j])
+def test_spike_and_slab_matches_quadrature(observed):
+    precision, slab_variance, log_odds = 4.0, 1.5, -2.0
+    line = np.linspace(-8, 8, 401)
+    is_complex = isinstance(observed, complex)
+    grid = (line + 1j * line[:, None]).ravel() if is_complex else line
+    half_dimension = 1.0 if is_complex else 0.5
+    slab = np.exp(-half_dimension * np.abs(grid) ** 2 / slab_variance)
+    values = np.append(grid, 0)
+    weights = np.append(np.exp(log_odds) * slab / slab.sum(), 1)
+    weights *= np.exp(-half_dimension * precision * np.abs(observed - values) ** 2)
+    weights /= weights.sum()
+    mean = weights @ values
+
+    found = spike_and_slab(np.array([observed * precision]), precision, slab_variance, log_odds)
+
+    assert found.mean[0] == pytest.approx(mean, abs=1e-9)
+    assert found.variance[0] == pytest.approx(weights @ np.abs(values - mean) ** 2)
+    assert found.probability[0] == pytest.approx(1 - weights[-1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_spike_and_slab_keeps_single_precision_in_batches(dtype):
+    evidence = np.full((3, 5), 1e6, dtype)
+    found = spike_and_slab(evidence, np.ones((3, 1), np.float32), 0.5, np.zeros(5, np.float32))
+    assert found.mean.dtype == dtype
+    assert found.variance.dtype == np.float32
+    np.testing.assert_allclose(found.variance, 1 / 3, rtol=1e-6)
