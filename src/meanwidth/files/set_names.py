@@ -1,0 +1,156 @@
+"""Sets written as text, for the command line and for study files.
+
+The form is `name:argument,argument,...`, with the arguments of the set's constructor in order or
+by name: `sparse:10`, `box:0,1`, `l1:2.5,weights=w.npy,nonnegative`, `lowrank:shape=20x30`.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanwidth import sets
+from meanwidth.core.arrays import Array
+from meanwidth.files.arrays import read_array
+from meanwidth.files.names import position_of
+
+# Each name's set, and an example that error messages show.
+SETS: dict[str, tuple[type[sets.Set], str]] = {
+    "none": (sets.WholeSpace, "none"),
+    "sparse": (sets.Sparse, "sparse:10,nonnegative,keep=0+3"),
+    "l1": (sets.L1Ball, "l1:2.5,nonnegative,weights=w.npy"),
+    "l2": (sets.L2Ball, "l2:2.5"),
+    "box": (sets.Box, "box:0,1"),
+    "nonnegative": (sets.NonNegative, "nonnegative"),
+    "simplex": (sets.Simplex, "simplex:1"),
+    "support": (sets.Support, "support:mask.png,nonnegative"),
+    "groupball": (sets.GroupBall, "groupball:2.5,groups=labels.csv"),
+    "groupsparse": (sets.GroupSparse, "groupsparse:3,groups=labels.csv"),
+    "nuclear": (sets.NuclearBall, "nuclear:2.5,shape=20x30"),
+    "lowrank": (sets.LowRank, "lowrank:2,shape=20x30"),
+}
+_CLASS_NAMES = {kind.__name__.lower(): name for name, (kind, _) in SETS.items()}
+
+
+def parse_set(
+    text: str,
+    *,
+    d: int | None = None,
+    names: Sequence[str] | None = None,
+    read: Callable[..., Array] = read_array,
+) -> sets.Set | None:
+    """The set that `text` describes; None for the whole space. A size left out is None.
+
+    Args:
+        text: Such as `sparse:10` or `l1`.
+        d: The number of entries of the signal, which `groups=5` (runs of five entries) needs.
+        names: The name of each entry, so that `keep` can name them.
+        read: Reads an argument that is a file, as `read_array` does.
+    """
+    written, listed = re.fullmatch(r"([^:,]*)[:,]?(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
+    name = re.sub(r"[\s_-]", "", written).lower()
+    name = _CLASS_NAMES.get(name, name)
+    if name not in SETS:
+        raise ValueError(f"unknown set {written!r}; the sets are {', '.join(SETS)}")
+    kind, example = SETS[name]
+    try:
+        given = _bind(kind, listed)
+    except TypeError as error:
+        raise ValueError(f"set {text!r}: {error}; an example is {example}") from None
+    values = _Values(d, names, read)
+    try:
+        within = kind(**{key: values.convert(key, value) for key, value in given.items()})
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"set {text!r}: {error}") from None
+    return None if isinstance(within, sets.WholeSpace) else within
+
+
+def _bind(kind: type[sets.Set], listed: str) -> dict[str, str]:
+    """The text of each argument of the constructor that is given."""
+    signature = inspect.signature(kind)
+    in_order, by_name = [], {}
+    for argument in map(str.strip, listed.split(",") if listed.strip() else []):
+        key, equals, value = map(str.strip, argument.partition("="))
+        if key in by_name:
+            raise TypeError(f"{key} is given twice")
+        if equals:
+            by_name[key] = value
+        elif key == "nonnegative":
+            by_name[key] = "true"
+        else:
+            in_order.append(argument)
+    if issubclass(kind, sets.Sized) and not in_order:
+        by_name.setdefault(kind.size_field, "")
+    return signature.bind(*in_order, **by_name).arguments
+
+
+@dataclass(frozen=True)
+class _Values:
+    """Turns the text of an argument into its value."""
+
+    d: int | None
+    names: Sequence[str] | None
+    read: Callable[..., Array]
+
+    def convert(self, key: str, text: str) -> Any:
+        match key:
+            case "nonnegative":
+                return {"true": True, "false": False}.get(text.lower(), text)
+            case "shape":
+                return parse_shape(text)
+            case "keep":
+                return [self._index(entry) for entry in text.split("+")]
+            case "groups":
+                return self._groups(text)
+            case "mask":
+                return self._mask(text)
+            case "weights" | "lower" | "upper":
+                return self._numbers(text)
+        return _number(key, text) if text else None
+
+    def _numbers(self, text: str) -> Any:
+        """One number, several joined by +, or a file."""
+        try:
+            numbers = [float(entry) for entry in re.split(r"(?<=[^eE])\+", text)]
+        except ValueError:
+            return self.read(text)
+        return numbers if len(numbers) > 1 else numbers[0]
+
+    def _mask(self, text: str) -> Array:
+        mask = np.asarray(self._numbers(text))
+        if np.unique(mask[mask != 0]).size > 1:
+            raise ValueError("mask must hold 0 outside the support and one other value inside it")
+        return mask != 0
+
+    def _index(self, entry: str) -> int:
+        if self.names is not None:
+            return position_of(entry, self.names, "keep")
+        if not entry.strip().isdecimal():
+            raise ValueError(f"keep takes indices from 0 when columns have no names, not {entry!r}")
+        return int(entry)
+
+    def _groups(self, text: str) -> Any:
+        if not text.isdecimal():
+            listed = "+" in text and "." not in text
+            return text.split("+") if listed else self.read(text, labels=True)
+        if self.d is None or int(text) == 0:
+            raise ValueError("groups as a number needs a known dimension and must be at least 1")
+        return np.arange(self.d) // int(text)
+
+
+def _number(key: str, text: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise ValueError(f"{key} must be a number, not {text!r}") from None
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    """The shape written as `20x30`."""
+    sides = re.split(r"[xX,]", text)
+    if not all(side.strip().isdecimal() for side in sides):
+        raise ValueError(f"a shape is written like 20x30, not {text!r}")
+    return tuple(map(int, sides))
