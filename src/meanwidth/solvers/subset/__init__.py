@@ -1,0 +1,1 @@
+"""Best-subset selection in the linear model: searches, starts and proofs."""
