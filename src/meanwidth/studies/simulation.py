@@ -1,0 +1,58 @@
+"""`simulate`: measurements of a known signal."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.designs import as_design
+from meanwidth.designs.ensembles import as_ensemble, standard_noise
+from meanwidth.models import as_model
+
+
+def simulate(
+    x0: ArrayLike,
+    *,
+    n: int,
+    sigma: float = 0,
+    model: str = "linear",
+    design: Any = "gaussian",
+    seed: int | np.random.Generator = 0,
+) -> tuple[Any, Array]:
+    """Draw (A, y) with y = f(A x0) + sigma * noise, where f(z) is z or |z|^2.
+
+    Args:
+        x0: The signal, flattened row by row. A complex one is measured by complex rows.
+        n: The number of measurements.
+        sigma: The noise level. The noise is Gaussian, and complex where f(A x0) is.
+        model: "linear" or "phase".
+        design: "gaussian", "rademacher", "uniform", "laplace" or "student:DEGREES" for
+            independent entries of unit variance; "correlated:RHO" for Gaussian rows whose entries
+            i and j have correlation RHO^|i - j|; a covariance matrix for Gaussian rows; or a
+            function (n, rng) -> A that returns anything `recover` takes.
+        seed: A whole number, or a generator to draw from. A and the noise have separate streams,
+            so with a built-in design a larger n adds measurements to those of a smaller one.
+    """
+    signal = validation.finite_array("x0", x0).ravel()
+    n = validation.whole_number("n", n, minimum=1)
+    sigma = validation.number("sigma", sigma)
+    measure = as_model(model).measure
+    ensemble = as_ensemble(design, signal.size, signal.dtype.kind == "c")
+    if not isinstance(seed, np.random.Generator):
+        seed = np.random.default_rng(validation.whole_number("seed", seed))
+    rows_rng, noise_rng = seed.spawn(2)
+
+    A = ensemble.draw(n, rows_rng)
+    drawn = as_design(A)
+    if drawn.shape != (n, signal.size):
+        raise ValueError(
+            f"design returned a matrix of shape {drawn.shape}, but n and x0 call for "
+            f"{(n, signal.size)}"
+        )
+    y = measure(drawn.forward(signal))
+    if not np.isfinite(y).all():
+        raise ValueError("design and x0 give measurements that are NaN or infinite")
+    y = y + sigma * standard_noise(noise_rng, n, y.dtype.kind == "c")
+    return A, y.reshape(drawn.measurement_shape)
