@@ -72,6 +72,10 @@ class Design(ABC):
         """The whole matrix, for a `dense` or a small design. Do not write to it."""
         return self.columns(np.arange(self.shape[1])).T
 
+    def rows(self, block: slice) -> Array:
+        """These rows of a `dense` design, in double precision. Do not write to them."""
+        return self.to_array()[block]
+
     def take_rows(self, rows: Array) -> "Design":
         """The design made of these rows."""
         return _Part(self, rows, None)

@@ -65,6 +65,9 @@ class Dense(Design):
     def to_array(self) -> Array:
         return self.array.astype(self.dtype, copy=False)
 
+    def rows(self, block: slice) -> Array:
+        return self.array[block].astype(self.dtype, copy=False)
+
     def take_rows(self, rows: Array) -> "Dense":
         return Dense(self.array.T.take(rows, axis=1).T if self._by_columns else self.array[rows])
 

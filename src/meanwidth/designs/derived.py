@@ -52,6 +52,12 @@ class Adjusted(Design):
         columns *= self.row_scale
         return columns
 
+    def rows(self, block: slice) -> Array:
+        rows = self.inner.rows(block) - self.centre
+        rows *= self.column_scale
+        rows *= self.row_scale[block, None]
+        return rows
+
     def take_columns(self, indices: Array) -> Design:
         part = self.inner.take_columns(indices)
         norms = self.squared_column_norms[indices]
@@ -93,6 +99,12 @@ class RealParts(Design):
 
     def columns(self, indices: Array) -> Array:
         return stack_parts(self.inner.columns(indices), axis=1)
+
+    def rows(self, block: slice) -> Array:
+        half = self.inner.shape[0]
+        real = self.inner.rows(slice(min(block.start, half), min(block.stop, half))).real
+        imaginary = self.inner.rows(slice(max(block.start - half, 0), max(block.stop - half, 0)))
+        return np.concatenate([real, imaginary.imag])
 
     def take_columns(self, indices: Array) -> Design:
         return RealParts(self.inner.take_columns(indices))

@@ -1,43 +1,57 @@
 """Proofs for the linear model over a convex set."""
 
+import math
+
 import numpy as np
 
-from meanwidth.core.arrays import Array, inner, squared_norm
-from meanwidth.models.problem import Problem
+from meanwidth.core.arrays import Array, inner
+from meanwidth.models.problem import Point, Problem
 
 # A column whose cosine with the residual is below this is orthogonal to it up to rounding.
 ORTHOGONAL = 2e-13
 
 
-def bounded_part(problem: Problem, correlations: Array, residual_norm: float) -> Array | None:
-    """A' r without its part along the set's unbounded directions, if that part is only rounding.
+def rounding_allowance(problem: Problem, loss: float) -> Array:
+    """By how much each entry of A' r may be changed and stay exact for a matrix that rounds to A.
 
-    Dropping it is exact for a matrix whose columns differ from A's by a relative `ORTHOGONAL`,
-    which is the kind of guarantee that QR gives for least squares.
+    Proofs that use it hold for columns within a relative `ORTHOGONAL` of A's, which is the kind
+    of guarantee that QR gives for least squares.
     """
-    unbounded = problem.within.unbounded_part(correlations)
-    if unbounded is None or not unbounded.any():
-        return correlations
-    if (np.abs(unbounded) > ORTHOGONAL * residual_norm * problem.design.column_magnitudes).any():
-        return None
-    return correlations - unbounded
+    return ORTHOGONAL * math.sqrt(loss) * problem.design.column_magnitudes
 
 
-def dual_bound(problem: Problem, residual: Array, correlations: Array) -> float:
-    """A lower bound on the loss over the set, from any vector r and its correlations A' r.
+def gap(problem: Problem, x: Array, correlations: Array) -> float | None:
+    """h(g) - <g, x> for the support function h and g = A' r; None if the set has no h."""
+    reach = problem.within.support_function(correlations)
+    return None if reach is None else float(reach) - inner(correlations, x)
 
-    With h the support function, every x in the set has <r, y - A x> >= <r, y> - h(A' r), so by
-    Cauchy-Schwarz its loss is at least (<r, y> - h(A' r))^2 / |r|^2. The optimal residual makes
-    this an equality.
+
+def without_rounding(problem: Problem, correlations: Array, loss: float) -> Array:
+    """A' r with the entries that are only rounding set to zero."""
+    return np.where(np.abs(correlations) > rounding_allowance(problem, loss), correlations, 0)
+
+
+def dual_bound(problem: Problem, point: Point) -> float:
+    """A lower bound on the loss over the set, with the residual r of a point as the dual vector.
+
+    Every v in the set has <r, y - A v> >= |r|^2 - gap, so by Cauchy-Schwarz its loss is at least
+    (|r|^2 - gap)^2 / |r|^2. At the optimum the gap is zero. An unbounded or a huge set magnifies
+    the rounding in A' r without limit, so a gap that stays open is measured again without it.
     """
-    size = squared_norm(residual) ** 0.5
-    bounded = bounded_part(problem, correlations, size) if size else None
-    reach = None if bounded is None else problem.within.support_function(bounded)
-    if reach is None:
+    loss = point.loss
+    if loss <= problem.zero_loss or (open_gap := gap(problem, point.x, point.downhill)) is None:
         return 0.0
-    return (max(inner(residual, problem.y) - float(reach), 0.0) / size) ** 2
+    if not 4 * open_gap <= problem.tol * loss:
+        cleaned = without_rounding(problem, point.downhill, loss)
+        open_gap = min(open_gap, gap(problem, point.x, cleaned) or 0.0)
+    return max(loss - max(open_gap, 0.0), 0.0) ** 2 / loss
 
 
 def is_proved(problem: Problem, loss: float, bound: float, share: float = 1.0) -> bool:
     """Whether `loss` is optimal, to this share of the tolerance."""
     return loss <= share * problem.zero_loss or loss - bound <= share * problem.tol * loss
+
+
+def gap_is_closed(problem: Problem, point: Point) -> bool:
+    """Whether duality proves the point optimal, with room for rounding in the final risk."""
+    return is_proved(problem, point.loss, dual_bound(problem, point), share=0.9)

@@ -1,7 +1,7 @@
 """The driver: it alone chains solvers and says what their result is worth."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from meanwidth.core.arrays import Array
@@ -11,6 +11,7 @@ from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.routes import table_for
 from meanwidth.recovery.routes.table import Table
+from meanwidth.sets import Count, NonNegative, WholeSpace
 from meanwidth.solvers.roles import Refined
 
 
@@ -43,10 +44,15 @@ def solve(
     `only_start` leaves out the table's starts, and `prove=False` its bounds. `report` is told of
     each attempt.
     """
+    asked = problem
+    if isinstance(problem.within, Count) and problem.within.size >= problem.within.largest_size(
+        problem.d
+    ):
+        problem = replace(problem, within=NonNegative() if problem.within.ordered else WholeSpace())
     table = table_for(problem)
     attempts: list[Refined] = []
     chains = []
-    for name, x in _proposals(problem, table, start, only_start):
+    for name, x in _proposals(problem, table, start, only_start, attempts):
         refined, refiners = _refine(problem, table, x)
         attempts.append(refined)
         chains.append((name, *refiners))
@@ -74,7 +80,7 @@ def solve(
                     best, solvers = better, (_name(bounder), *refiners)
     proved = is_proved(problem, best.point.loss, bound)
     status: Status = "optimal" if proved else "stopped" if stopped else "local"
-    return Outcome(problem, best, bound, status, solvers, tuple(attempts))
+    return Outcome(asked, best, bound, status, solvers, tuple(attempts))
 
 
 def solve_nearby(problem: Problem, neighbour: Array) -> Outcome:
@@ -94,14 +100,19 @@ def solve_nearby(problem: Problem, neighbour: Array) -> Outcome:
 
 
 def _proposals(
-    problem: Problem, table: Table, start: Array | None, only_start: bool
+    problem: Problem, table: Table, start: Array | None, only_start: bool, attempts: list[Refined]
 ) -> Iterator[tuple[str, Array]]:
     if start is not None:
         yield "start", start
-    for starter, applies in () if only_start else table.starts:
+    if only_start:
+        return
+    for starter, applies in table.starts:
         if applies(problem):
-            for x in starter(problem):
-                yield _name(starter), x
+            yield from ((_name(starter), x) for x in starter(problem))
+    for restarter, applies in table.restarts:
+        if attempts and applies(problem):
+            best = min((attempt.point for attempt in attempts), key=lambda point: point.loss)
+            yield from ((_name(restarter), x) for x in restarter(problem, best))
 
 
 def _refine(problem: Problem, table: Table, x: Array) -> tuple[Refined, list[str]]:
@@ -109,9 +120,11 @@ def _refine(problem: Problem, table: Table, x: Array) -> tuple[Refined, list[str
     used = []
     for refiner, applies in table.refiners:
         if applies(problem):
-            refined = refiner(problem, refined.point)
-            used.append(_name(refiner))
-            if refined.converged or problem.budget.exhausted():
+            latest = refiner(problem, refined.point)
+            if latest.converged or latest.point is not refined.point:
+                refined = replace(latest, converged=latest.converged or refined.converged)
+                used.append(_name(refiner))
+            if table.finished(problem, refined) or problem.budget.exhausted():
                 break
     return refined, used
 

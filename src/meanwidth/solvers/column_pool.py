@@ -62,6 +62,13 @@ class ColumnPool:
         self.indices = np.concatenate([self.indices, indices])
         self.norms = np.concatenate([self.norms, norms])
 
+    def keep(self, kept: Array) -> None:
+        """Drop the columns at which the mask `kept` is false."""
+        places = np.flatnonzero(kept)
+        self._columns[: places.size] = self._columns[places]
+        self.gram[: places.size, : places.size] = self.gram[np.ix_(places, places)]
+        self.indices, self.norms = self.indices[places], self.norms[places]
+
     def correlate(self, vector: Array) -> Array:
         """<column, vector> for each unit column."""
         if self._design.is_complex:

@@ -2,14 +2,16 @@
 
 import math
 
-from meanwidth.core.arrays import Array, inner
+from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.descent import descend
 from meanwidth.models import LINEAR
-from meanwidth.models.duality import bounded_part, is_proved
+from meanwidth.models.duality import gap, is_proved, without_rounding
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 20_000
+# Enough for a well-conditioned problem; the others are better left to an exact method.
+_BRIEF_STEPS = 400
 # Without progress for this many steps, or for a quarter of those taken, the search has converged.
 _PATIENCE = 20
 # Progress is a fall in the loss by this share of the tolerance.
@@ -18,11 +20,19 @@ _PROGRESS = 1e-3
 
 def projected_gradient(problem: Problem, start: Point) -> Refined:
     """Iterate x <- P(x - t grad) until the duality gap closes or, lacking one, the loss settles."""
-    x, converged = descend(problem, start.x, _StoppingRule(problem), _MAX_STEPS)
+    x, converged = descend(problem, start.x, StoppingRule(problem), _MAX_STEPS)
     return Refined(problem.at(x), converged)
 
 
-class _StoppingRule:
+def brief_projected_gradient(problem: Problem, start: Point) -> Refined:
+    """The same iteration, given up early."""
+    x, converged = descend(problem, start.x, StoppingRule(problem), _BRIEF_STEPS)
+    return Refined(problem.at(x), converged)
+
+
+class StoppingRule:
+    """Ends a descent once it is proved optimal, or makes no more progress."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._provable = problem.model is LINEAR and problem.convex_set
@@ -31,8 +41,8 @@ class _StoppingRule:
 
     def __call__(self, x: Array, loss: float, downhill: Array) -> bool:
         problem = self._problem
-        gap, slope = self._optimality(x, loss, downhill) if self._provable else (loss, math.inf)
-        if is_proved(problem, loss, loss - gap, share=0.8):
+        open_gap, slope = self._optimality(x, loss, downhill)
+        if is_proved(problem, loss, max(loss - 2 * open_gap, 0), share=0.8):
             return True
         self._steps += 1
         # The loss stops changing long before the gap is closed, so a falling gap is progress too.
@@ -43,15 +53,12 @@ class _StoppingRule:
         return self._steps - self._last_progress > max(patience, self._steps // 4)
 
     def _optimality(self, x: Array, loss: float, downhill: Array) -> tuple[float, float]:
-        """The duality gap 2 (h(g) - <g, x>), and a measure of the distance from closing it."""
-        within = self._problem.within
-        bounded = bounded_part(self._problem, downhill, math.sqrt(loss))
-        if bounded is None:
-            unbounded = within.unbounded_part(downhill)
-            assert unbounded is not None
-            return loss, math.sqrt(inner(unbounded, unbounded))
-        reach = within.support_function(bounded)
-        if reach is None:
-            return loss, math.inf
-        gap = 2 * (float(reach) - inner(downhill, x))
-        return min(gap, loss), gap
+        """The duality gap, and a finite measure of progress on it; infinite where there is none."""
+        problem = self._problem
+        if not self._provable or (open_gap := gap(problem, x, downhill)) is None:
+            return math.inf, math.inf
+        if math.isfinite(open_gap):
+            return open_gap, open_gap
+        outward = problem.within.unbounded_part(downhill)
+        open_gap = gap(problem, x, without_rounding(problem, downhill, loss)) or 0.0
+        return open_gap, math.inf if outward is None else squared_norm(outward)

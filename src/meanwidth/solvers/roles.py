@@ -35,6 +35,9 @@ class Bound:
 Starter: TypeAlias = Callable[[Problem], Iterable[Array]]
 """Proposes signals, lazily; they need not lie in the set."""
 
+Restarter: TypeAlias = Callable[[Problem, Point], Iterable[Array]]
+"""A starter that builds on the best point so far."""
+
 Refiner: TypeAlias = Callable[[Problem, Point], Refined]
 """Lowers the true loss inside the set."""
 

@@ -1,13 +1,62 @@
 """The linear model over a convex set."""
 
+from meanwidth.models.duality import gap_is_closed
+from meanwidth.models.problem import Problem
 from meanwidth.recovery.routes.table import Table, always
-from meanwidth.solvers.duality_gap import duality_gap
+from meanwidth.sets import L2Ball
+from meanwidth.solvers.column_pool import pool_capacity
+from meanwidth.solvers.convex.active_set import active_set
+from meanwidth.solvers.convex.conjugate_gradients import conjugate_gradients
+from meanwidth.solvers.convex.coordinate_descent import coordinate_descent
+from meanwidth.solvers.convex.duality_gap import duality_gap
+from meanwidth.solvers.convex.normal_equations import normal_equations
+from meanwidth.solvers.convex.pivoted_qr import pivoted_qr
+from meanwidth.solvers.convex.polyhedron import is_polyhedral
+from meanwidth.solvers.convex.ridge import ridge
+from meanwidth.solvers.convex.stationarity import stationarity
+from meanwidth.solvers.convex.subspace import is_subspace
 from meanwidth.solvers.plain_starts import origin
-from meanwidth.solvers.projected_gradient import projected_gradient
+from meanwidth.solvers.projected_gradient import brief_projected_gradient, projected_gradient
+from meanwidth.solvers.roles import Refined
+
+# Up to this many entries, the most accurate method is also about the fastest.
+_TINY = 2**12
+
+
+def _tiny(problem: Problem) -> bool:
+    return problem.design.shape[0] * problem.d <= _TINY
+
+
+def _factorable(problem: Problem) -> bool:
+    """Whether all the columns at once fit in the memory that a fit may use."""
+    return problem.design.dense or pool_capacity(problem.design) == problem.d
+
+
+def _dense_polyhedral(problem: Problem) -> bool:
+    return problem.design.dense and is_polyhedral(problem)
+
+
+def _finished(problem: Problem, refined: Refined) -> bool:
+    point = refined.point
+    return refined.converged and (
+        gap_is_closed(problem, point)
+        or (is_polyhedral(problem) and stationarity(problem, point).loss > 0)
+    )
+
 
 TABLE = Table(
     starts=[(origin, always)],
-    refiners=[(projected_gradient, always)],
-    bounds=[(duality_gap, always)],
+    refiners=[
+        (normal_equations, lambda p: is_subspace(p) and p.design.dense and not _tiny(p)),
+        (conjugate_gradients, lambda p: is_subspace(p) and not p.design.dense and not _tiny(p)),
+        (pivoted_qr, lambda p: is_subspace(p) and _factorable(p)),
+        (coordinate_descent, _dense_polyhedral),
+        (brief_projected_gradient, lambda p: not _dense_polyhedral(p)),
+        (active_set, is_polyhedral),
+        (ridge, lambda p: isinstance(p.within, L2Ball) and _factorable(p)),
+        (projected_gradient, always),
+    ],
+    bounds=[(duality_gap, always), (stationarity, is_polyhedral)],
     settled=lambda problem, attempts: True,
+    finished=_finished,
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.roles import Bounder, Refined, Refiner, Starter
+from meanwidth.solvers.roles import Bounder, Refined, Refiner, Restarter, Starter
 
 Condition: TypeAlias = Callable[[Problem], bool]
 
@@ -16,15 +16,19 @@ class Table:
 
     Attributes:
         starts: Tried in order, until the search is `settled`.
-        refiners: Run in order on each start, until one converges.
+        refiners: Run in order on each start, until one has `finished`.
         bounds: Run in order on the best point, until one proves it optimal.
         settled: Whether the attempts so far, oldest first, make more starts pointless.
+        restarts: Tried after `starts` in the same way, each from the best point so far.
+        finished: Whether a refined point needs no further refiner.
     """
 
     starts: Sequence[tuple[Starter, Condition]]
     refiners: Sequence[tuple[Refiner, Condition]]
     bounds: Sequence[tuple[Bounder, Condition]]
     settled: Callable[[Problem, Sequence[Refined]], bool]
+    restarts: Sequence[tuple[Restarter, Condition]] = ()
+    finished: Callable[[Problem, Refined], bool] = lambda problem, refined: refined.converged
 
 
 def always(problem: Problem) -> bool:

@@ -1,0 +1,1 @@
+"""Solvers for the linear model over a convex set."""

@@ -1,0 +1,191 @@
+"""The fast refiner for polyhedra: coordinate descent finds the face, Newton steps solve on it."""
+
+import math
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.jit import kernel
+from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face, subtract
+from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
+from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
+from meanwidth.solvers.roles import Refined
+
+# Sweeps stop once one moves the fit by this share of the residual: for a rough solve, and for a
+# first guess at the face. Each failed guess tightens it and doubles the sweeps.
+_ROUGH, _GUESS = 2e-2, 2e-3
+_SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
+# Pulls below this share of the residual are lost in the rounding of the Gram matrix.
+_NEGLIGIBLE = 1e-11
+# Cholesky pivots of unit columns below this leave too few digits: QR takes over.
+_SMALLEST_PIVOT = 1e-5
+
+
+def coordinate_descent(problem: Problem, start: Point) -> Refined:
+    """Minimise over a polyhedron through the Gram matrix G of a working set of unit columns.
+
+    Sweeps minimise the augmented Lagrangian |r|^2 / 2 + (m + rho (c'|x| - R))_+^2 / (2 rho) one
+    entry at a time, and update the multiplier m after each. They soon find which entries are free,
+    and with which signs. There the optimum solves G dx = A'r - m c, with m set by the budget;
+    entries that then break their conditions change sides, and the step is repeated.
+    """
+    return solve_on_working_set(problem, start, _solve_restricted)
+
+
+def _solve_restricted(problem: Problem, inner: Restricted, exact: bool) -> bool:
+    pool, x, before = inner.pool, inner.x, inner.x.copy()
+    correlations = pool.correlate(inner.residual)
+    loss = squared_norm(inner.residual)
+    negligible = _NEGLIGIBLE * math.sqrt(loss)
+    shift = None
+    for guess in range(_GUESSES if exact else 1):
+        tolerance = (_GUESS / 10**guess if exact else _ROUGH) ** 2
+        state = (inner.multiplier, loss)
+        inner.multiplier, loss = _sweep(
+            pool.gram, x, correlations, inner.region, *state, tolerance, _SWEEPS << guess
+        )
+        swept = x - before
+        if exact and (shift := _newton(inner, correlations.copy(), negligible)) is not None:
+            break
+    inner.residual -= (swept if shift is None else swept + shift) @ pool.columns
+    # More free entries than equations mean that the sweeps are lost in a null space.
+    return shift is not None if exact else _face_signs(x, inner.region, pool.norms)[1] <= problem.n
+
+
+def _newton(inner: Restricted, correlations: Array, negligible: float) -> Array | None:
+    """Primal-dual active-set steps from the current face; `inner` changes only on success.
+
+    Returns the sum of the steps. It keeps digits that x rounds away, and the residual needs them.
+    """
+    region, gram = inner.region, inner.pool.gram
+    x, shift = inner.x.copy(), np.zeros(inner.x.size)
+    signs, _ = _face_signs(x, region, inner.pool.norms)
+    for _ in range(_NEWTON_STEPS):
+        face = signs.nonzero()[0]
+        if face.size > inner.residual.size or (region.spend_all and not face.size):
+            return None
+        try:
+            factor = np.linalg.cholesky(_submatrix(gram, face))
+        except np.linalg.LinAlgError:
+            return None
+        if face.size and factor.diagonal().min() < _SMALLEST_PIVOT:
+            return None
+        multiplier, changes = _newton_step(
+            gram, factor, face, signs, x, shift, correlations, region, negligible
+        )
+        if not changes:
+            inner.x[:], inner.multiplier = x, multiplier
+            return shift
+    return None
+
+
+@kernel
+def _face_signs(x: Array, region: Polyhedron, norms: Array) -> tuple[Array, int]:
+    """The sign of each free entry, 0 for the others, and how many are free."""
+    signs, count = np.zeros(x.size), 0
+    for j in range(x.size):
+        at_kink = x[j] == 0 and (region.costs[j] > 0 or norms[j] == 0)
+        if region.lower[j] < x[j] < region.upper[j] and not at_kink:
+            signs[j] = -1.0 if x[j] < 0 else 1.0
+            count += 1
+    return signs, count
+
+
+@kernel
+def _sweep(
+    gram: Array,
+    x: Array,
+    correlations: Array,
+    region: Polyhedron,
+    multiplier: float,
+    loss: float,
+    tolerance: float,
+    sweeps: int,
+) -> tuple[float, float]:
+    costs = region.costs
+    for _ in range(sweeps):
+        excess, in_use, in_all = -region.budget, 0.0, 0.0
+        for j in range(x.size):
+            excess += costs[j] * abs(x[j])
+            in_use += costs[j] ** 2 * (x[j] != 0)
+            in_all += costs[j] ** 2
+        # For orthogonal columns this rho would find the multiplier in one update.
+        rho = 1 / in_use if in_use else 1 / in_all if in_all else 0.0
+        moved = 0.0
+        for j in range(x.size):
+            old, cost = x[j], costs[j]
+            target = old + correlations[j]
+            price = cost * (multiplier + rho * (excess - cost * abs(old)))
+            if region.spend_all:
+                value = (target - price) / (1 + rho * cost * cost)
+            else:
+                size = max(0.0, min(abs(target), (abs(target) - price) / (1 + rho * cost * cost)))
+                value = size if target > 0 else -size
+            value = min(max(value, region.lower[j]), region.upper[j])
+            if value != old:
+                loss -= (value - old) * (2 * correlations[j] - (value - old))
+                moved += (value - old) ** 2
+                excess += cost * (abs(value) - abs(old))
+                x[j] = value
+                subtract(correlations, value - old, gram[j])
+        previous = multiplier
+        multiplier += 0.5 * rho * excess
+        if not region.spend_all:
+            multiplier = max(multiplier, 0.0)
+        if moved + in_use * (multiplier - previous) ** 2 <= tolerance * loss:
+            break
+    return multiplier, loss
+
+
+@kernel
+def _submatrix(gram: Array, face: Array) -> Array:
+    block = np.empty((face.size, face.size))
+    for a in range(face.size):
+        for b in range(face.size):
+            block[a, b] = gram[face[a], face[b]]
+    return block
+
+
+@kernel
+def _newton_step(
+    gram: Array,
+    factor: Array,
+    face: Array,
+    signs: Array,
+    x: Array,
+    shift: Array,
+    correlations: Array,
+    region: Polyhedron,
+    negligible: float,
+) -> tuple[float, int]:
+    """Solve on the face and update `signs`; return the multiplier and how many changed sides."""
+    gains, steps = np.empty(face.size), np.empty(face.size)
+    unspent = region.budget
+    for a, j in enumerate(face):
+        gains[a], steps[a] = correlations[j], signs[j] * region.costs[j]
+        unspent -= steps[a] * x[j]
+    solve_lower(factor, gains)
+    multiplier = solve_on_face(factor, gains, steps, unspent, region.spend_all)
+    for a, j in enumerate(face):
+        x[j] += steps[a]
+        shift[j] += steps[a]
+        subtract(correlations, steps[a], gram[j])
+
+    changes = 0
+    for j in range(x.size):
+        if signs[j] == 0:
+            price = multiplier * region.costs[j]
+            rate = pull(x[j], correlations[j], region.lower[j], region.upper[j], price)
+            if abs(rate) > negligible:
+                signs[j] = 1.0 if rate > 0 else -1.0
+                changes += 1
+    for j in face:
+        lower, upper = face_interval(region, j, signs[j])
+        if not lower <= x[j] <= upper:
+            bound = min(max(x[j], lower), upper)
+            shift[j] += bound - x[j]
+            subtract(correlations, bound - x[j], gram[j])
+            x[j], signs[j] = bound, 0.0
+            changes += 1
+    return multiplier, changes

@@ -1,0 +1,42 @@
+"""Least squares over the Euclidean ball, exactly."""
+
+import math
+
+import numpy as np
+
+from meanwidth.core.arrays import EPSILON, Array, squared_modulus
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import L2Ball
+from meanwidth.solvers.roles import Refined
+
+_MAX_NEWTON_STEPS = 100
+
+
+def ridge(problem: Problem, start: Point) -> Refined:
+    """With A = U S V', the optimum is V (S^2 + m)^-1 S U'y for the least m >= 0 that is in the ball.
+
+    1 / |x(m)| is concave and nearly linear, so Newton's method rises to m in a few steps.
+    """
+    assert isinstance(problem.within, L2Ball)
+    design, radius = problem.design, problem.within.known_size
+    left, values, right = design.remember(ridge, lambda: _decompose(design.to_array()))
+    along = left.conj().T @ problem.y
+    shift = 0.0
+    for _ in range(_MAX_NEWTON_STEPS):
+        coefficients = values * along / (values**2 + shift)
+        squares = squared_modulus(coefficients)
+        norm = math.sqrt(squares.sum())
+        if norm <= radius * (1 + 4 * EPSILON):
+            break
+        shift += (norm / radius - 1) / ((squares / norm**2) @ (1 / (values**2 + shift)))
+    outside = problem.y - left @ along
+    outside -= left @ (left.conj().T @ outside)
+    residual = outside + left @ (along * shift / (values**2 + shift))
+    point = Point(problem, problem.project(coefficients @ right.conj()), residual=residual)
+    return Refined(point, converged=True, ambiguous=not shift and values.size < problem.d)
+
+
+def _decompose(matrix: Array) -> tuple[Array, Array, Array]:
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    rank = np.count_nonzero(values > 4 * EPSILON * values[0])
+    return left[:, :rank], values[:rank], right[:rank]
