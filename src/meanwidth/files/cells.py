@@ -1,0 +1,115 @@
+"""Numbers as people write them in the cells of a table."""
+
+import cmath
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+Cell: TypeAlias = str | float
+"""Text, or a number that the file stores as one. An empty cell is ""."""
+
+DECIMAL_MARKS = (".", ",")
+
+_MISSING = re.compile(r"|[-?.]|[+-]?nan|n/?a|null|none|#.+[!?]|#n/a", re.IGNORECASE)
+_TRUTH = {"true": 1.0, "false": 0.0}
+_COMPLEX = re.compile(r"\(?([-+\d.eE ]*\d *)[ij]\)?")
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|\d+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+def to_number(cell: Cell, decimal: str) -> complex | None:
+    """The finite number in the cell, written with this decimal mark; None if there is none."""
+    if not isinstance(cell, str):
+        return cell if math.isfinite(cell) else None
+    text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    value: complex
+    if _GRAMMARS[decimal].fullmatch(text):
+        value = float(text.translate(_TO_PYTHON[decimal]))
+    elif written := _COMPLEX.fullmatch(text):
+        try:
+            value = complex(written[1].replace(" ", "") + "j")
+        except ValueError:
+            return None
+    else:
+        return _TRUTH.get(text.lower())
+    return value if cmath.isfinite(value) else None
+
+
+def plain_numbers(cells: Sequence[Cell], decimal: str) -> list[float] | None:
+    """`to_number` of every cell, ten times as fast; None unless all are plain real numbers."""
+    try:
+        joined = ";".join(cells)  # type: ignore[arg-type]
+        if "_" in joined or (decimal == "," and "." in joined):  # `float` would accept these
+            return None
+        values = list(map(float, joined.replace(",", ".").split(";") if decimal == "," else cells))
+    except (TypeError, ValueError):
+        return None
+    return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
+
+
+def is_empty(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def is_missing(cell: Cell) -> bool:
+    return bool(_MISSING.fullmatch(str(cell).strip()))
+
+
+def is_number(cell: Cell) -> bool:
+    return any(to_number(cell, mark) is not None for mark in DECIMAL_MARKS)
+
+
+def is_text(cell: Cell) -> bool:
+    return not (is_number(cell) or is_missing(cell) or _is_infinite(cell))
+
+
+def is_fraction(cell: Cell) -> bool:
+    """Whether the cell holds a number that is not written as a whole one."""
+    return is_number(cell) and not str(cell).strip().lstrip("+-").isdecimal()
+
+
+def shown_decimal_mark(cells: Iterable[Cell]) -> tuple[str | None, Cell | None]:
+    """The mark of the first number that can be read in only one way, or None.
+
+    With None comes the first number that can be read in two ways, such as 1,234, if any.
+    """
+    ambiguous = None
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            with_point, with_comma = (to_number(cell, mark) for mark in DECIMAL_MARKS)
+            if (with_point is None) != (with_comma is None):
+                return ("," if with_point is None else "."), None
+            if with_point != with_comma and ambiguous is None:
+                ambiguous = cell
+    return None, ambiguous
+
+
+def complaint(cell: Cell, decimal: str) -> str:
+    """Why `to_number` refuses the cell, and what to do."""
+    if is_missing(cell):
+        written = "" if is_empty(cell) else f" ({cell!r})"
+        return f"the value is missing{written}; fill it in or delete the row"
+    if _is_infinite(cell):
+        return f"{cell!r} is not finite; correct it or delete the row"
+    if is_number(cell):
+        return (
+            f"{cell!r} does not go with the decimal mark {decimal!r} of the other numbers; "
+            "correct it, or state the mark with --decimal"
+        )
+    return f"{cell!r} is not a number; write a plain number such as -1{decimal}5"
+
+
+def _is_infinite(cell: Cell) -> bool:
+    try:
+        return math.isinf(float(cell))
+    except ValueError:
+        return False

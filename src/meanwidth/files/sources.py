@@ -1,0 +1,97 @@
+"""How a user points at data, and how readers talk back."""
+
+import importlib
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Self
+
+from meanwidth.files.names import listing, position_of
+
+
+class ReadingNote(UserWarning):
+    """A reader left something out, or chose between two readings."""
+
+
+class MissingExtra(ImportError):
+    """An optional dependency is needed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(f"{purpose} needs an extra; run: pip install 'meanwidth[{extra}]'")
+
+
+class BadFile(ValueError):
+    """A file cannot be used. The message says where and why."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and perhaps one variable, sheet or column of it: `data.mat:A`."""
+
+    path: Path
+    part: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        divided = re.fullmatch(r"(.*?\.\w+):(.+)", text)
+        if divided is None or Path(text).exists():
+            return cls(Path(text).expanduser())
+        return cls(Path(divided[1]).expanduser(), divided[2])
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.part}" if self.part else str(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def choose(self, names: Sequence[str], kind: str) -> str:
+        """The name that `part` picks, or the only one there is."""
+        if not names:
+            raise BadFile(f"{self.path} holds no {kind} of numbers")
+        if self.part is not None:
+            try:
+                return names[position_of(self.part, names, str(self.path))]
+            except ValueError as error:
+                raise BadFile(str(error)) from None
+        if len(names) > 1:
+            raise BadFile(
+                f"{self.path} holds {listing(names)}; name the {kind}, as in {self.path}:{names[0]}"
+            )
+        return names[0]
+
+    def require_whole(self) -> None:
+        if self.part is not None:
+            raise BadFile(f"{self.path} holds one unnamed array; leave out ':{self.part}'")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn a reader's complaints, whose types differ from library to library, into BadFile."""
+        try:
+            if self.path.stat().st_size == 0 and self.path.is_file():
+                raise BadFile(f"{self.path} is empty")
+            yield
+        except (BadFile, MissingExtra, MemoryError):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.strerror:
+                raise BadFile(f"cannot read {self.path}: {error.strerror}") from None
+            raise BadFile(
+                f"cannot read {self.path}, which may be damaged or not a {self.suffix} file: {error}"
+            ) from error
+
+
+def note(message: str) -> None:
+    warnings.warn(message, ReadingNote, stacklevel=2)
+
+
+def from_extra(module: str, path: Path) -> ModuleType:
+    """Import the optional library that handles this file."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise MissingExtra(str(path), "files") from None

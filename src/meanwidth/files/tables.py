@@ -1,0 +1,233 @@
+"""Tables with named or unnamed columns: CSV and its kin, xlsx and Parquet."""
+
+import itertools
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.files import cells
+from meanwidth.files.grids import HEAD_ROWS, Grid, Row, text_grid, workbook_grid
+from meanwidth.files.layout import find_layout
+from meanwidth.files.memory import require_memory
+from meanwidth.files.names import listing, position_of
+from meanwidth.files.sources import BadFile, Source, from_extra, note
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".xlsm", ".parquet")
+
+_SUMMARY_LABEL = re.compile(r"\s*((grand |sub)?totals?|sum|mean|average)\W*", re.IGNORECASE)
+# A total is often rounded to fewer digits than the values above it.
+_TOTAL_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user has said about a table. None leaves it to the file's contents."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, *cells.DECIMAL_MARKS):
+            raise ValueError(f"--decimal must be . or , but is {self.decimal!r}")
+
+
+class Table(ABC):
+    """Columns are counted from 0, and only those asked for must hold numbers."""
+
+    def __init__(self, place: str, names: Sequence[str] | None, width: int) -> None:
+        self.place, self.names, self.width = place, names, width
+        for name, count in Counter(names or ()).items():
+            if count > 1:
+                numbers = [str(j + 1) for j, other in enumerate(names or ()) if other == name]
+                raise BadFile(
+                    f"{place}: columns {' and '.join(numbers)} have the duplicate name {name!r}; "
+                    "rename or delete one"
+                )
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> Array:
+        """These columns as a matrix."""
+
+    @abstractmethod
+    def labels(self, columns: Sequence[int]) -> Array:
+        """These columns as a matrix of text."""
+
+    def position(self, name: str) -> int:
+        if self.names is None:
+            raise BadFile(
+                f"{self.place} has no header row that names {name!r}; add one, or pass --header "
+                "if the names are numbers"
+            )
+        return position_of(name, self.names, self.place)
+
+    def _at(self, row: int, column: int) -> str:
+        label = column + 1 if self.names is None else repr(self.names[column])
+        return f"{self.place}, row {row}, column {label}"
+
+
+def open_table(
+    source: Source, dialect: Dialect, *, wanted: Sequence[str] = (), one_column: bool = False
+) -> Table:
+    """`wanted` names columns that should be there; `one_column` says that a vector is expected."""
+    with source.reading():
+        if source.suffix == ".parquet":
+            return _ParquetTable(source)
+        if source.suffix in TEXT_SUFFIXES:
+            grid = text_grid(source, encoding=dialect.encoding, one_column=one_column)
+        else:
+            grid = workbook_grid(source, wanted)
+    return _CellTable(grid, dialect, wanted)
+
+
+class _CellTable(Table):
+    def __init__(self, grid: Grid, dialect: Dialect, wanted: Sequence[str]) -> None:
+        head = list(itertools.islice(grid.rows(), HEAD_ROWS))
+        if not head:
+            raise BadFile(f"{grid.place} is empty")
+        layout = find_layout(head, wanted, dialect.header)
+        if layout.first_data_row == len(head):
+            raise BadFile(f"{grid.place} has a header but no rows of numbers")
+        super().__init__(grid.place, layout.names, len(layout.columns))
+        self._grid, self._layout, self._stated_decimal = grid, layout, dialect.decimal
+        if layout.title_rows:
+            last = head[layout.title_rows - 1].number
+            note(f"{self.place}: skipped the title that ends in row {last}")
+        if layout.label_column is not None:
+            note(f"{self.place}: column {layout.label_column + 1} is taken as labels of the rows")
+        if layout.names and all(map(cells.is_number, layout.names)) and not dialect.header:
+            note(f"{self.place}: {listing(layout.names)} are taken as names; see --no-header")
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        decimal = self._stated_decimal or self._decimal_mark()
+        found: list[Array] = []
+        for row, picked in self._picked(columns):
+            values = cells.plain_numbers(picked, decimal) or [
+                self._number(row, column, cell, decimal)
+                for column, cell in zip(columns, picked, strict=True)
+            ]
+            found.append(np.array(values))
+        matrix = np.array(found)
+        self._refuse_total(row, matrix)
+        return matrix
+
+    def labels(self, columns: Sequence[int]) -> Array:
+        found = []
+        for row, picked in self._picked(columns):
+            for column, cell in zip(columns, picked, strict=True):
+                if cells.is_empty(cell):
+                    raise BadFile(f"{self._at(row.number, column)}: {cells.complaint(cell, '.')}")
+            found.append([str(cell).strip() for cell in picked])
+        return np.array(found)
+
+    def _body(self) -> Iterator[Row]:
+        return itertools.islice(self._grid.rows(), self._layout.first_data_row, None)
+
+    def _picked(self, columns: Sequence[int]) -> Iterator[tuple[Row, list[cells.Cell]]]:
+        """Each row with its cells in these columns, once it is known to hold nothing unnamed."""
+        known = {*self._layout.columns, self._layout.label_column}
+        end = self._layout.columns[-1] + 1
+        gaps = [j for j in range(end) if j not in known]
+        positions = [self._layout.columns[j] for j in columns]
+        for row in self._body():
+            padded = row.cells if len(row.cells) >= end else [*row.cells, *[""] * end]
+            for j in (*gaps, *range(end, len(row.cells))):
+                if not cells.is_empty(padded[j]):
+                    raise BadFile(
+                        f"{self.place}, row {row.number}, column {j + 1}: {padded[j]!r} stands in "
+                        "a column that has no name or is missing above; name or delete the "
+                        "column, and put numbers that contain the separator in quotes"
+                    )
+            yield row, [padded[j] for j in positions]
+
+    def _decimal_mark(self) -> str:
+        marked = (row.cells for row in self._body() if re.search("[.,]", _text_of(row)))
+        mark, ambiguous = cells.shown_decimal_mark(itertools.chain.from_iterable(marked))
+        usual = self._grid.usual_decimal
+        if ambiguous is not None and (usual is None or usual not in str(ambiguous)):
+            row = next(row for row in self._body() if ambiguous in row.cells)
+            raise BadFile(
+                f"{self.place}, row {row.number}, column {row.cells.index(ambiguous) + 1}: "
+                f"{ambiguous!r} is ambiguous, since its mark may be a decimal mark or separate "
+                "thousands; pass --decimal . or --decimal ,"
+            )
+        return mark or usual or "."
+
+    def _number(self, row: Row, column: int, cell: cells.Cell, decimal: str) -> complex:
+        if (value := cells.to_number(cell, decimal)) is not None:
+            return value
+        remedy = ""
+        if cells.is_text(cell):
+            if not any(map(cells.is_number, row.cells)):
+                remedy = ", or delete the row if it holds units or a remark"
+            elif self.names is not None:
+                remedy = f", or leave the column out with --drop {self.names[column]!r}"
+            elif row == next(self._body()):
+                remedy = ", or pass --header if this row holds the names"
+        raise BadFile(f"{self._at(row.number, column)}: {cells.complaint(cell, decimal)}{remedy}")
+
+    def _refuse_total(self, last: Row, matrix: Array) -> None:
+        """A total's label often stands in a column that is not read, where nothing else sees it."""
+        if len(matrix) < 3:
+            return
+        words = [str(cell) for cell in last.cells if cells.is_text(cell)]
+        adds_up = np.allclose(matrix[:-1].sum(0), matrix[-1], _TOTAL_TOLERANCE, atol=0)
+        # Without a label, a row that adds up the others may be a measurement.
+        if any(map(_SUMMARY_LABEL.fullmatch, words)) or (words and adds_up and len(matrix) > 4):
+            raise BadFile(
+                f"{self.place}, row {last.number}: this is a total or an average of the rows "
+                "above, not a measurement; delete the row"
+            )
+
+
+def _text_of(row: Row) -> str:
+    return "".join([cell for cell in row.cells if isinstance(cell, str)])
+
+
+class _ParquetTable(Table):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._file = from_extra("pyarrow.parquet", source.path).ParquetFile(source.path)
+        schema = self._file.schema_arrow
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        if labels := [name for name in schema.names if name in index]:
+            note(f"{source.path}: the index {listing(labels)} is taken as labels of the rows")
+        self._stored = [name for name in schema.names if name not in index]
+        super().__init__(str(source.path), [n.strip() for n in self._stored], len(self._stored))
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        rows = self._file.metadata.num_rows
+        remedy = "The library's recover takes a Dask array, which need not fit."
+        require_memory(f"Reading {self.place}", 2 * 8 * rows * len(columns), remedy)
+        matrix = np.empty((rows, len(columns)), order="F")
+        for j, (column, values) in enumerate(zip(columns, self._read(columns), strict=True)):
+            if values.dtype.kind in "biuf":
+                matrix[:, j] = values
+            else:
+                matrix[:, j] = [_real_number(str(value)) for value in values]
+            if not np.isfinite(matrix[:, j]).all():
+                row = int(np.isfinite(matrix[:, j]).argmin())
+                raise BadFile(
+                    f"{self._at(row + 1, column)}: {cells.complaint(str(values[row]), '.')}, "
+                    f"or leave the column out with --drop {self._stored[column]!r}"
+                )
+        return matrix
+
+    def labels(self, columns: Sequence[int]) -> Array:
+        return np.column_stack(list(self._read(columns))).astype(str)
+
+    def _read(self, columns: Sequence[int]) -> Iterator[Any]:
+        with self._source.reading():
+            stored = self._file.read([self._stored[j] for j in columns])
+        return (column.to_numpy() for column in stored.columns)
+
+
+def _real_number(text: str) -> float:
+    return (cells.plain_numbers([text], ".") or [np.nan])[0]
