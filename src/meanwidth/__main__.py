@@ -1,0 +1,6 @@
+"""`python -m meanwidth`."""
+
+from meanwidth.cli import main
+
+if __name__ == "__main__":
+    main()

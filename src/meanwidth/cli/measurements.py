@@ -1,0 +1,85 @@
+"""A and y from files, in the shapes that `recover` takes."""
+
+from typing import Any
+
+import numpy as np
+
+from meanwidth.cli.workspace import Workspace
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.files.images import PICTURE_SUFFIXES
+from meanwidth.files.set_names import parse_shape
+from meanwidth.files.sources import Source
+from meanwidth.sets import Set
+
+
+def read_masks(
+    files: Workspace, text: str, padded_shape: str | None, centered: bool, stack_last: bool
+) -> Any:
+    from meanwidth.designs.fourier import MaskedFourier
+
+    masks = files.array(text)
+    if masks.ndim == 2 and _is_picture(text):
+        masks = masks[np.newaxis]
+    elif stack_last:
+        masks = np.moveaxis(masks, -1, 0)
+    return MaskedFourier(masks, parse_shape(padded_shape) if padded_shape else None, centered)
+
+
+def read_per_measurement(
+    files: Workspace, text: str, A: Any, A_text: str, stack_last: bool
+) -> Array:
+    """A file with one value for each measurement: y, or its weights."""
+    rows, d = A.shape
+    shape = getattr(A, "measurement_shape", (rows,))
+    values = files.array(text, vector=len(shape) == 1)
+    if stack_last and values.ndim == len(shape) > 1:
+        values = np.moveaxis(values, -1, 0)
+    is_vector = np.squeeze(values).ndim <= 1
+    if values.size == rows and (is_vector or (len(shape) == 1 and _is_picture(text))):
+        return values.reshape(shape)
+    if values.shape in (shape, shape[1:] if shape[0] == 1 else None):
+        return values.reshape(shape)
+    if len(shape) > 1:
+        raise ValueError(
+            f"{text} has shape {values.shape}, but the masks in {A_text} make measurements of "
+            f"shape {shape}; see --padded-shape, and --stack-last for MATLAB's order of axes"
+        )
+    if not is_vector:
+        raise ValueError(
+            f"{text} has shape {values.shape}, but must be one row or one column with a value "
+            f"for each of the {rows} rows of {A_text}"
+        )
+    remedy = "look for a missing row, or a row of names that are numbers (--header)"
+    if values.size == d:
+        remedy = "the matrix looks transposed: pass --transpose"
+    raise ValueError(
+        f"{text} has {values.size} values, but {A_text} has {rows} rows and {d} columns, and each "
+        f"row needs one value; {remedy}"
+    )
+
+
+def intensities(amplitudes: Array) -> Array:
+    values = validation.finite_array("y", amplitudes, real=True)
+    if values.min() < 0:
+        raise ValueError(
+            f"y has the negative entry {values.min():g}, so it cannot hold amplitudes; leave "
+            "out --amplitudes for intensities"
+        )
+    return values**2
+
+
+def signal_shape(A: Any, within: Set | None, stated: str | None) -> tuple[int, ...]:
+    """The shape that the user stated, or else that of the masks or the set."""
+    d = A.shape[1]
+    if stated is not None:
+        if np.prod(shape := parse_shape(stated)) != d:
+            raise ValueError(f"--shape {stated} has {np.prod(shape)} entries, but x has {d}")
+        return shape
+    mask = np.squeeze(getattr(within, "mask", 0))
+    shape = getattr(A, "signal_shape", None) or getattr(within, "shape", mask.shape)
+    return shape if shape and np.prod(shape) == d else (d,)
+
+
+def _is_picture(text: str) -> bool:
+    return Source.parse(text).suffix in PICTURE_SUFFIXES

@@ -1,0 +1,71 @@
+"""What several commands share: options, help text and exit statuses."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+NOT_OK, BAD_INPUT, INTERNAL_ERROR = 1, 2, 3
+
+# "\b" keeps the lines of a paragraph of help as they are.
+SETS_HELP = """\b
+Sets. Leave a size out, as in --set l1, to have it chosen:
+  sparse:10[,nonnegative][,keep=age+sex]    at most 10 nonzeros, besides those kept
+  l1:2.5[,nonnegative][,weights=FILE]       l1 norm at most 2.5
+  l2:2.5                                    Euclidean norm at most 2.5
+  box:0,1                                   lower and upper bounds: numbers, inf or FILEs
+  nonnegative                               no negative entry
+  simplex[:1]                               no negative entry, and this total
+  support:FILE[,nonnegative]                zero wherever the mask is zero
+  groupball:2.5,groups=FILE                 group norms sum to at most 2.5
+  groupsparse:3,groups=FILE                 at most 3 groups; groups=5 makes runs of five
+  nuclear:2.5,shape=20x30                   singular values sum to at most 2.5
+  lowrank:2,shape=20x30                     rank at most 2
+  none                                      the whole space
+"""
+
+FILES_HELP = """\b
+Files: .npy .npz .mat .h5 .mtx; tables .csv .tsv .txt .xlsx .parquet; pictures .png .tif
+  data.mat:A   table.csv:weight   book.xlsx:Sheet2    a variable, a column, a sheet
+  'frames/*.png'                                      a stack, in numerical order
+"""
+
+
+def examples(*commands: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  meanwidth {command}" for command in commands)
+
+
+def epilog(*paragraphs: str) -> str:
+    return "\n\n".join(paragraphs)
+
+
+def say(kind: str, message: str) -> None:
+    """Write a note, a warning or an error on standard error."""
+    print(f"{kind}: {message}", file=sys.stderr)
+
+
+def option(name: str, description: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=description, metavar=metavar)
+
+
+SetText = Annotated[str, option("--set", "The set T that holds the signal; see below.", "SET")]
+ModelName = Annotated[str, option("--model", "y = Ax, or y = |Ax|^2.", "linear|phase")]
+Seed = Annotated[int, option("--seed", "The same seed gives the same answer.")]
+AsJson = Annotated[bool, option("--json", "Print the result as one JSON object.")]
+Report = Annotated[Path | None, option("--report", "Write a self-contained HTML report.", "FILE")]
+
+Drop = Annotated[
+    list[str] | None, option("--drop", "Leave these columns of a table out.", "NAME[,NAME]")
+]
+Transpose = Annotated[bool, option("--transpose", "The file has one column per measurement.")]
+Header = Annotated[
+    bool | None,
+    option("--header/--no-header", "Whether the table A has a row of names, if that is unclear."),
+]
+Decimal = Annotated[
+    str | None, option("--decimal", "The decimal mark of tables, if that is unclear.", ".|,")
+]
+Encoding = Annotated[
+    str | None, option("--encoding", "Of text files, if not Unicode or cp1252.", "NAME")
+]

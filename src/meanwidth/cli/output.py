@@ -1,0 +1,89 @@
+"""How a command hands over its result: on the terminal, as JSON, and as a report."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import typer
+
+import meanwidth.report
+from meanwidth.cli.options import NOT_OK, say
+from meanwidth.files.writing import atomic_file
+from meanwidth.sets import Set
+from meanwidth.theory.estimate import Estimate
+
+
+def deliver(
+    result: Any,
+    *,
+    ok: bool = True,
+    as_json: bool,
+    report: Path | None,
+    plot: Path | None = None,
+    inputs: Mapping[str, str] | None = None,
+) -> None:
+    """Print the result, write its report if one was asked for, and exit if it is not ok."""
+    if as_json:
+        print(json.dumps(as_plain_data(result), allow_nan=False))
+    else:
+        from meanwidth.cli.terminal import show
+
+        show(meanwidth.report.summary(result), inputs)
+    sys.stdout.flush()
+    if report is not None:
+        meanwidth.report.write(result, report, inputs=inputs)
+        say("wrote", str(report))
+    if plot is not None:
+        (figure,) = meanwidth.report.figures(result).values()
+        with atomic_file(plot) as file:
+            figure.savefig(file, format=plot.suffix[1:].lower(), dpi=200)
+        say("wrote", str(plot))
+    if not ok:
+        raise typer.Exit(NOT_OK)
+
+
+def require_plottable(plot: Path | None) -> None:
+    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"cannot write {plot}: a plot's name must end in .png, .svg or .pdf")
+
+
+def as_plain_data(value: Any) -> Any:
+    """The value in JSON's types, which have no complex numbers, NaN or infinity."""
+    if isinstance(value, np.ndarray | np.generic | complex):
+        if np.iscomplexobj(value):
+            return {"real": as_plain_data(value.real), "imag": as_plain_data(value.imag)}
+        array = np.asarray(value)
+        is_plain = array.dtype.kind in "biuf" and np.isfinite(array).all()
+        return array.tolist() if is_plain else as_plain_data(array.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if dataclasses.is_dataclass(value):
+        return {name: as_plain_data(item) for name, item in _fields(value).items()}
+    if hasattr(value, "to_dict"):
+        return as_plain_data(value.to_dict("records"))
+    if hasattr(value, "_asdict"):
+        return as_plain_data(value._asdict())
+    if isinstance(value, Mapping):
+        return {str(name): as_plain_data(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_plain_data, value))
+    return value
+
+
+def _fields(result: Any) -> dict[str, Any]:
+    """A result's fields and properties; a set's name and the arguments that make it."""
+    names = [field.name for field in dataclasses.fields(result) if field.name != "request"]
+    if isinstance(result, Set):
+        return {"set": type(result).__name__} | {name: getattr(result, name) for name in names}
+    names += [name for name, item in vars(type(result)).items() if isinstance(item, property)]
+    found = {name: getattr(result, name) for name in names if not name.startswith("_")}
+    numbers = {name: item for name, item in found.items() if isinstance(item, Estimate)}
+    if numbers:
+        found["kinds"] = {name: number.kind for name, number in numbers.items()}
+        found["stderr"] = {name: number.stderr for name, number in numbers.items()}
+    return found

@@ -1,0 +1,221 @@
+"""`meanwidth plan`, `predict`, `rates` and `diagnose`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from meanwidth.cli import options
+from meanwidth.cli.options import FILES_HELP, SETS_HELP, epilog, examples, option
+
+commands = typer.Typer()
+
+# Counts are floats here so that they can be written 1e9; the library checks that they are whole.
+_DIM = option("--dim", "The number of entries of the signal.", "COUNT")
+Measurements = Annotated[float, option("--n", "The number of measurements.", "COUNT")]
+Sigma = Annotated[float, option("--sigma", "The noise level; 0 if exact.")]
+SignalNorm = Annotated[float | None, option("--signal-norm", "The signal's Euclidean norm.")]
+Nonzeros = Annotated[
+    float | None, option("--nonzeros", "The signal's nonzero entries, groups or rank.", "COUNT")
+]
+SignalFile = Annotated[
+    str | None, option("--x0", "A plausible signal, in place of --dim and --nonzeros.", "FILE")
+]
+Field = Annotated[str, option("--dtype", "The field of that signal.", "float|complex")]
+Design = Annotated[
+    str,
+    option(
+        "--design",
+        "gaussian, rademacher, uniform, laplace, student:3, correlated:0.9, or the file of a "
+        "covariance matrix.",
+        "NAME|FILE",
+    ),
+]
+Method = Annotated[str, option("--method", "How to find the answer.", "auto|formula|simulation")]
+Trials = Annotated[int | None, option("--trials", "Fits at each n of a simulation.")]
+Plot = Annotated[Path | None, option("--plot", "Save the plot as .png, .svg or .pdf.", "FILE")]
+
+_SIGNAL_HELP = (
+    "Without --x0 the signal has --nonzeros entries of equal size. Its norm is --signal-norm, or "
+    "else 1, or whatever puts it on the boundary of a ball whose radius is given."
+)
+_PLAN_EXAMPLES = examples(
+    "plan --set l1 --dim 1000 --nonzeros 50 --sigma 0.1 --error 0.2",
+    "plan --set sparse --x0 signal.npy --probability 0.99 --report plan.html",
+)
+_PREDICT_EXAMPLES = examples("predict --set l1 --dim 1000 --nonzeros 50 --n 400 --sigma 0.1")
+_RATES_EXAMPLES = examples(
+    "rates --set l1:1 --dim 1000 --n 200 --sigma 1",
+    "rates --set sparse:10 --dim 1e9 --n 5000 --sigma 1 --model phase --signal-norm 1",
+)
+_DIAGNOSE_EXAMPLES = examples("diagnose A.npy", "diagnose A.npy --model phase --set sparse:10")
+
+
+@commands.command(epilog=epilog(_SIGNAL_HELP, SETS_HELP, _PLAN_EXAMPLES))
+def plan(
+    within: options.SetText = "none",
+    dim: Annotated[float | None, _DIM] = None,
+    nonzeros: Nonzeros = None,
+    signal_norm: SignalNorm = None,
+    dtype: Field = "float",
+    x0: SignalFile = None,
+    sigma: Sigma = 0,
+    error: Annotated[
+        float | None, option("--error", "The root-mean-square error to reach; needed with noise.")
+    ] = None,
+    probability: Annotated[
+        float, option("--probability", "Of exact recovery, without noise.")
+    ] = 0.95,
+    model: options.ModelName = "linear",
+    design: Design = "gaussian",
+    method: Method = "auto",
+    trials: Trials = None,
+    seed: options.Seed = 0,
+    plot: Plot = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say how many measurements a signal needs."""
+    import meanwidth as mw
+    from meanwidth.cli.experiments import read_design, set_and_signal
+    from meanwidth.cli.output import deliver, require_plottable
+    from meanwidth.cli.workspace import Workspace
+
+    require_plottable(plot)
+    files = Workspace(report, plot)
+    T, signal, about = set_and_signal(files, within, x0, dim, nonzeros, signal_norm, dtype, seed)
+    result = mw.plan(
+        T,
+        signal,
+        sigma=sigma,
+        error=error,
+        probability=probability,
+        model=model,
+        design=read_design(files, design),
+        method=method,
+        trials=trials,
+        seed=seed,
+    )
+    deliver(result, as_json=as_json, report=report, plot=plot, inputs={"x0": about})
+
+
+@commands.command(epilog=epilog(_SIGNAL_HELP, SETS_HELP, _PREDICT_EXAMPLES))
+def predict(
+    n: Measurements,
+    within: options.SetText = "none",
+    dim: Annotated[float | None, _DIM] = None,
+    nonzeros: Nonzeros = None,
+    signal_norm: SignalNorm = None,
+    dtype: Field = "float",
+    x0: SignalFile = None,
+    sigma: Sigma = 0,
+    model: options.ModelName = "linear",
+    design: Design = "gaussian",
+    method: Method = "auto",
+    trials: Trials = None,
+    seed: options.Seed = 0,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say what error to expect from n measurements."""
+    import meanwidth as mw
+    from meanwidth.cli.experiments import read_design, set_and_signal
+    from meanwidth.cli.output import deliver
+    from meanwidth.cli.workspace import Workspace
+
+    files = Workspace(report)
+    T, signal, about = set_and_signal(files, within, x0, dim, nonzeros, signal_norm, dtype, seed)
+    result = mw.predict(
+        T,
+        signal,
+        n=_count("--n", n),
+        sigma=sigma,
+        model=model,
+        design=read_design(files, design),
+        method=method,
+        trials=trials,
+        seed=seed,
+    )
+    known = result.error is not None or result.probability is not None
+    deliver(result, ok=known, as_json=as_json, report=report, inputs={"x0": about})
+
+
+@commands.command(epilog=epilog(SETS_HELP, _RATES_EXAMPLES))
+def rates(
+    dim: Annotated[float, _DIM],
+    n: Measurements,
+    sigma: Sigma,
+    within: options.SetText = "none",
+    model: options.ModelName = "linear",
+    signal_norm: SignalNorm = None,
+    q: Annotated[float, option("--q", "The unknown constant of the fixed points.")] = 1,
+    log_factor: Annotated[
+        bool, option("--log-factor/--no-log-factor", "The sqrt(log n) of the phase model.")
+    ] = True,
+    confidence: Annotated[float, option("--confidence", "Of the upper bound.")] = 0.95,
+    seed: options.Seed = 0,
+    plot: Plot = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Give the worst-case rates and bounds of the error."""
+    import meanwidth as mw
+    from meanwidth.cli.output import deliver, require_plottable
+    from meanwidth.cli.workspace import Workspace
+
+    require_plottable(plot)
+    d = _count("--dim", dim)
+    result = mw.rates(
+        Workspace(report, plot).set(within, d),
+        d=d,
+        n=_count("--n", n),
+        sigma=sigma,
+        model=model,
+        signal_norm=signal_norm,
+        q=q,
+        log_factor=log_factor,
+        confidence=confidence,
+        seed=seed,
+    )
+    deliver(result, as_json=as_json, report=report, plot=plot)
+
+
+@commands.command(epilog=epilog(SETS_HELP, FILES_HELP, _DIAGNOSE_EXAMPLES))
+def diagnose(
+    matrix: Annotated[
+        str, typer.Argument(metavar="A", help="The matrix, with one row per measurement.")
+    ],
+    within: options.SetText = "none",
+    model: options.ModelName = "linear",
+    radius: Annotated[float, option("--radius", "The largest error to bound processes over.")] = 1,
+    sigma: Sigma = 1,
+    seed: options.Seed = 0,
+    drop: options.Drop = None,
+    transpose: options.Transpose = False,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Test whether a matrix meets the assumptions of the theory.
+
+    Exit status: 0 ok, 1 in doubt, 2 bad input.
+    """
+    import meanwidth as mw
+    from meanwidth.cli.output import deliver
+    from meanwidth.cli.workspace import Workspace, blaming
+    from meanwidth.files.tables import Dialect
+
+    files = Workspace(report, dialect=Dialect(header, decimal, encoding))
+    A = files.matrix(matrix, drop=drop, transpose=transpose)
+    T = files.set(within, A.values.shape[1], A.names)
+    with blaming(A=matrix):
+        result = mw.diagnose(A.values, T, model=model, radius=radius, sigma=sigma, seed=seed)
+    deliver(result, ok=result.ok, as_json=as_json, report=report, inputs={"A": matrix})
+
+
+def _count(name: str, value: Any) -> int:
+    from meanwidth.core.validation import whole_number
+
+    return whole_number(name, value, minimum=1)

@@ -1,0 +1,153 @@
+"""`meanwidth recover`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meanwidth.cli import options
+from meanwidth.cli.options import option
+
+commands = typer.Typer()
+
+_EXAMPLES = options.examples(
+    "recover A.npy y.npy --set sparse:10 --model phase --out x.npy --report fit.html",
+    "recover table.csv --target lpsa --drop id --set sparse:2 --json",
+    "recover data.mat:A data.mat:y --set l1 --sigma 0 --out x.mat",
+    "recover --masks masks.npy frames.tif --model phase --centered --out x.png",
+)
+
+
+@commands.command(epilog=options.epilog(options.SETS_HELP, options.FILES_HELP, _EXAMPLES))
+def recover(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="A [Y]",
+            help="The matrix, with one row per measurement, and the measurements. "
+            "Only a table with --target; only Y with --masks.",
+        ),
+    ],
+    within: options.SetText = "none",
+    model: options.ModelName = "linear",
+    sigma: Annotated[float | None, option("--sigma", "The noise level; 0 if exact.")] = None,
+    dtype: Annotated[str | None, option("--dtype", "The field of x.", "float|complex")] = None,
+    intercept: Annotated[
+        bool | None,
+        option("--intercept/--no-intercept", "Fit an offset. Implied by --target."),
+    ] = None,
+    standardize: Annotated[
+        bool, option("--standardize", "The set bounds coefficients of unit-variance columns.")
+    ] = False,
+    sample_weight: Annotated[
+        str | None, option("--sample-weight", "A weight for each measurement.", "FILE|COLUMN")
+    ] = None,
+    start: Annotated[str | None, option("--start", "A signal to search from.", "FILE")] = None,
+    certify: Annotated[bool, option("--certify", "Search for a proof of optimality.")] = False,
+    tol: Annotated[float, option("--tol", "The relative gap that counts as optimal.")] = 1e-6,
+    time_limit: Annotated[
+        float | None, option("--time-limit", "Stop at the best point so far.", "SECONDS")
+    ] = None,
+    seed: options.Seed = 0,
+    target: Annotated[str | None, option("--target", "The column that holds y.", "NAME")] = None,
+    drop: options.Drop = None,
+    transpose: options.Transpose = False,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    amplitudes: Annotated[
+        bool, option("--amplitudes", "y holds |Ax|; it is squared before the fit.")
+    ] = False,
+    masks: Annotated[
+        str | None, option("--masks", "A is the FFT of mask * x for each of these.", "FILE")
+    ] = None,
+    padded_shape: Annotated[
+        str | None, option("--padded-shape", "The size of that FFT.", "128x128")
+    ] = None,
+    centered: Annotated[bool, option("--centered", "Zero frequency is in the middle.")] = False,
+    stack_last: Annotated[
+        bool, option("--stack-last", "The last axis counts the masks, as in MATLAB.")
+    ] = False,
+    shape: Annotated[str | None, option("--shape", "The shape of x, row by row.", "64x64")] = None,
+    out: Annotated[
+        Path | None, option("--out", "Save x as .npy, .mat, .csv, .png or .tif.", "FILE")
+    ] = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the x in a set that best explains the measurements.
+
+    Ctrl-C ends the search, and saves the best point so far as "stopped".
+    Exit status: 0 ok, 1 stopped or in doubt, 2 bad input.
+    """
+    import meanwidth as mw
+    from meanwidth.cli import measurements
+    from meanwidth.cli.output import deliver
+    from meanwidth.cli.workspace import Matrix, Workspace, blaming
+    from meanwidth.core.budget import stop_on_interrupt
+    from meanwidth.files.estimates import require_savable, save_estimate
+    from meanwidth.files.tables import Dialect
+
+    A_text, y_text = _roles(inputs, target, masks)
+    if masks is None and (padded_shape or centered or stack_last):
+        raise ValueError("--padded-shape, --centered and --stack-last need --masks")
+    if masks is not None and (drop or transpose):
+        raise ValueError("--drop and --transpose need a matrix, not --masks")
+    if amplitudes and model != "phase":
+        raise ValueError("--amplitudes needs --model phase")
+    files = Workspace(out, report, dialect=Dialect(header, decimal, encoding))
+
+    with blaming(A=A_text, masks=masks, y=y_text, start=start, sample_weight=sample_weight):
+        if masks is None:
+            matrix = files.matrix(
+                A_text, drop=drop, target=target, weights=sample_weight, transpose=transpose
+            )
+        else:
+            matrix = Matrix(
+                measurements.read_masks(files, masks, padded_shape, centered, stack_last)
+            )
+        A, y, weights = matrix.values, matrix.target, matrix.weights
+        if y is None:
+            y = measurements.read_per_measurement(files, y_text, A, A_text, stack_last)
+        if weights is None and sample_weight is not None:
+            weights = measurements.read_per_measurement(files, sample_weight, A, A_text, stack_last)
+        T = files.set(within, A.shape[1], matrix.names)
+        first = None if start is None else files.array(start)
+        x_shape = measurements.signal_shape(A, T, shape)
+        if out is not None:
+            require_savable(out, x_shape)
+
+        with stop_on_interrupt():
+            fit = mw.recover(
+                A,
+                measurements.intensities(y) if amplitudes else y,
+                T,
+                model=model,
+                sigma=sigma,
+                dtype=dtype,
+                intercept=target is not None if intercept is None else intercept,
+                standardize=standardize,
+                sample_weight=weights,
+                start=first,
+                certify=certify,
+                tol=tol,
+                time_limit=time_limit,
+                seed=seed,
+            )
+            fit = replace(fit, x=fit.x.reshape(x_shape), names=matrix.names)
+            if out is not None:
+                save_estimate(fit, out)
+                options.say("wrote", str(out))
+    read = {"A": A_text, "y": y_text if target is None else f"{y_text}:{target}"}
+    deliver(fit, ok=fit.ok, as_json=as_json, report=report, inputs=read)
+
+
+def _roles(inputs: list[str], target: str | None, masks: str | None) -> tuple[str, str]:
+    """The files that hold A and y."""
+    if len(inputs) + (target is not None) + (masks is not None) != 2:
+        raise ValueError(
+            "give A and y as two files, or one table and --target COLUMN, or --masks FILE and "
+            f"one file for y; got {' '.join(inputs)}"
+        )
+    return masks or inputs[0], inputs[-1]

@@ -1,0 +1,40 @@
+"""What every figure shares."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, VERMILION, GREEN = COLOURS[:3]
+GREY = "#555555"
+MARKERS = "osD^vP*X"
+
+# Beyond this many marks a vector drawing is slow to show, and they are stored as pixels.
+MOST_VECTOR_MARKS = 500
+
+
+def new_figure(panels: int = 1, height: float = 3.6, **options: Any) -> tuple["Figure", Any]:
+    """A figure, and its axes side by side."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.2, height), layout="constrained")
+    axes = figure.subplots(1, panels, **options)
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.set_axisbelow(True)
+        each.grid(color="#e8e8e8")
+    return figure, axes
+
+
+def label_plainly(axis: Any) -> None:
+    """Label a logarithmic axis 200, 500, 1000 where it spans too little for powers of ten."""
+    from matplotlib import ticker
+
+    low, high = axis.get_view_interval()
+    if high / low < 300 and low > 1e-4 and high < 1e6:
+        steps = (1, 2, 5) if high / low > 5 else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        axis.set_major_locator(ticker.LogLocator(subs=steps))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(ticker.NullFormatter())

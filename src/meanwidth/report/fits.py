@@ -1,0 +1,181 @@
+"""The report of a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.results import Fit, Selection
+from meanwidth.report import drawing
+from meanwidth.report.drawing import BLUE, GREY, MOST_VECTOR_MARKS, VERMILION, new_figure
+from meanwidth.report.summaries import (
+    MOST_ROWS,
+    Figures,
+    Section,
+    Summary,
+    checks_section,
+    facts,
+    rounded,
+    section,
+    set_name,
+)
+
+_MEANINGS = {
+    "optimal": "no signal in the set fits better, to within the tolerance",
+    "local": "the search converged, with no proof that this is the best fit",
+    "stopped": "a limit ended the search, and this is the best point so far",
+}
+_MOST_BARS, _LONGEST_LABEL = 30, 32
+# The eye learns no more from further points.
+_MOST_RESIDUALS = 20_000
+# Of a picture, a list of pixels says little.
+_PIXELS_LISTED = 5
+
+
+def summarise(fit: Fit) -> Summary:
+    verdict = f"{fit.status}: {_MEANINGS[fit.status]}."
+    if fit.doubts:
+        codes = ", ".join(dict.fromkeys(doubt.code for doubt in fit.doubts))
+        verdict = f"In doubt ({codes}). The status is {verdict}"
+    chosen = f", chosen by {fit.selection.rule}" if fit.selection else ""
+    overview = {
+        "set": set_name(fit.within) + chosen,
+        "measurements": fit.residual.size,
+        "nonzeros": f"{fit.support.size:,} of {fit.x.size:,}",
+        "intercept": fit.intercept if fit.request.get("intercept") else None,
+        "risk": fit.risk,
+        "lower bound": fit.lower_bound or None,
+        "time": f"{rounded(fit.seconds)} s",
+    }
+    sections = facts("Fit", overview) + checks_section(fit.checks) + _estimate_section(fit)
+    return Summary(f"Recovery in the {fit.model} model", verdict, sections, fit.ok)
+
+
+def _estimate_section(fit: Fit) -> tuple[Section, ...]:
+    x, count = fit.x.ravel(), fit.support.size
+    listed = _largest(fit, MOST_ROWS if fit.x.ndim == 1 else _PIXELS_LISTED)
+    rows = [(_label(fit, j), x[j].item()) for j in listed]
+    header = ("name" if fit.names else "index", "x")
+    return section("Estimate, largest first", rows, header, total=count)
+
+
+def _largest(fit: Fit, count: int) -> Array:
+    support = fit.support
+    return support[np.argsort(-np.abs(fit.x.ravel()[support]), kind="stable")[:count]]
+
+
+def _label(fit: Fit, j: int) -> str:
+    return fit.names[j] if fit.names else ", ".join(map(str, np.unravel_index(j, fit.x.shape)))
+
+
+def draw(fit: Fit) -> Figures:
+    shape = getattr(fit.within, "shape", fit.x.shape)
+    x = np.squeeze(fit.x.reshape(shape))
+    if x.ndim > 1:
+        yield "Estimate", _picture(x)
+    elif fit.names and fit.support.size and np.isrealobj(x):
+        yield "Estimate", _bars(fit)
+    else:
+        yield "Estimate", _stems(x.ravel())
+    yield "Residuals", _residuals(fit.residual.ravel())
+    if fit.selection is not None:
+        yield "Choice of the size", _selection(fit.selection, fit.within)
+
+
+def _picture(x: Array) -> Any:
+    plane = ""
+    if x.ndim > 2:
+        middle = tuple(side // 2 for side in x.shape[:-2])
+        x, plane = x[middle], f" in plane {', '.join(map(str, middle))}"
+    peak = np.abs(x).max() or 1
+    layers: list[tuple[str, Array, str, float, float]]
+    if np.iscomplexobj(x):
+        layers = [
+            ("|x|", np.abs(x), "gray", 0, peak),
+            ("phase of x (radians)", np.angle(x), "twilight", -np.pi, np.pi),
+        ]
+    elif min(x.max(), -x.min()) > peak / 4:  # both signs matter
+        layers = [("x", x, "RdBu", -peak, peak)]
+    else:
+        layers = [("x", x, "gray", min(x.min(), 0), max(x.max(), 0))]
+    figure, _ = new_figure(len(layers), height=3.2 if len(layers) > 1 else 4.2)
+    for axes, (label, values, colours, low, high) in zip(figure.axes[:], layers, strict=True):
+        aspect = "equal" if max(x.shape) < 4 * min(x.shape) else "auto"
+        image = axes.imshow(values, cmap=colours, vmin=low, vmax=high, aspect=aspect)
+        axes.set(xlabel="column", ylabel="row")
+        axes.locator_params(integer=True)
+        axes.grid(False)
+        figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label + plane)
+    return figure
+
+
+def _bars(fit: Fit) -> Any:
+    shown = _largest(fit, _MOST_BARS)
+    labels = [_shortened(_label(fit, j)) for j in shown]
+    figure, axes = new_figure(height=1.2 + 0.26 * shown.size)
+    axes.barh(range(shown.size), fit.x.ravel()[shown], color=BLUE)
+    axes.set_yticks(range(shown.size), labels, parse_math=False)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.invert_yaxis()
+    partial = f" (the {shown.size} largest)" if shown.size < fit.support.size else ""
+    axes.set(xlabel="coefficient", ylabel="column" + partial)
+    return figure
+
+
+def _shortened(name: str) -> str:
+    text = "".join(c if c.isprintable() else " " for c in name)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def _stems(x: Array) -> Any:
+    values, label = (np.abs(x), "|x|") if np.iscomplexobj(x) else (x, "x")
+    support = np.flatnonzero(values)
+    figure, axes = new_figure(height=3)
+    if support.size > MOST_VECTOR_MARKS:
+        axes.plot(values, color=BLUE, linewidth=0.6, rasterized=True)
+    else:
+        axes.vlines(support, 0, values[support], color=BLUE, linewidth=1)
+        axes.plot(support, values[support], "o", color=BLUE, markersize=3.5)
+    axes.plot([-0.5, x.size - 0.5], [0, 0], color=GREY, linewidth=0.8)
+    axes.set(xlabel="index", ylabel=label)
+    axes.locator_params("x", integer=True)
+    return figure
+
+
+def _residuals(residual: Array) -> Any:
+    is_complex = np.iscomplexobj(residual)
+    values = np.abs(residual) if is_complex else residual
+    shown = np.arange(values.size)
+    if values.size > _MOST_RESIDUALS:  # a random sample, and every outlier
+        extreme = np.argpartition(-np.abs(values), _MOST_RESIDUALS // 10)[: _MOST_RESIDUALS // 10]
+        shown = np.union1d(extreme, np.random.default_rng(0).choice(values.size, _MOST_RESIDUALS))
+    figure, (scatter, histogram) = new_figure(2, height=3, sharey=True, width_ratios=(4, 1))
+    many = shown.size > MOST_VECTOR_MARKS
+    scatter.plot(
+        shown, values[shown], ".", color=BLUE, markersize=2 if many else 5, rasterized=many
+    )
+    scatter.axhline(0, color=GREY, linewidth=0.8)
+    scatter.set(xlabel="measurement", ylabel="|y - fitted|" if is_complex else "y - fitted")
+    scatter.locator_params("x", integer=True)
+    span = scatter.get_ylim()
+    histogram.hist(values, 30, span, orientation="horizontal", color=BLUE, histtype="stepfilled")
+    histogram.set(xlabel="count", ylim=span)
+    return figure
+
+
+def _selection(selection: Selection, within: Any) -> Any:
+    sizes, risks = selection.sizes, selection.risks
+    figure, axes = new_figure(height=3.2)
+    axes.plot(sizes, risks, "o-", color=BLUE, markersize=3.5, label="risk")
+    if selection.stderr is not None:
+        low, high = risks - selection.stderr, risks + selection.stderr
+        axes.fill_between(sizes, low, high, color=BLUE, alpha=0.2, lw=0, label="± standard error")
+    axes.axvline(within.size, color=VERMILION, linestyle="--", label="chosen")
+    held_out = "held-out " if selection.rule == "cross-validation" else ""
+    axes.set(xlabel=within.size_field, ylabel=f"{held_out}risk")
+    axes.locator_params("x", integer=isinstance(within.size, int))
+    if risks.max() > 30 * risks.min() > 0:
+        axes.set_yscale("log", nonpositive="mask")
+        drawing.label_plainly(axes.yaxis)
+    axes.legend(frameon=False)
+    return figure

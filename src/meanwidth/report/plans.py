@@ -1,0 +1,42 @@
+"""The report of a plan."""
+
+import numpy as np
+
+from meanwidth.report.drawing import BLUE, GREY, VERMILION, label_plainly, new_figure
+from meanwidth.report.predictions import setting
+from meanwidth.report.summaries import Figures, Summary, rounded, section
+from meanwidth.studies.planning import Plan
+
+_QUANTITIES = {"error": "root-mean-square error", "probability": "probability of exact recovery"}
+_ROWS_LISTED, _LONGEST_BAR = 12, 30
+
+
+def summarise(plan: Plan) -> Summary:
+    quantity = _QUANTITIES[plan.goal]
+    verdict = f"Take n = {plan.n:,} measurements for a {quantity} of {plan.target:g} ({plan.kind})."
+    known = np.flatnonzero(np.isfinite(plan.curve.values))
+    listed = known[:: -(-known.size // _ROWS_LISTED) or 1]
+    n, values = plan.curve.n[listed], plan.curve.values[listed]
+    bars = np.rint(_LONGEST_BAR * values / (values.max(initial=0) or 1)).astype(int)
+    rows = zip(n, map(rounded, values), ["#" * length for length in bars], strict=True)
+    sections = setting(plan) + section("Other sample sizes", rows, ("n", plan.goal, ""))
+    return Summary("Plan", verdict, sections, notes=plan.notes)
+
+
+def draw(plan: Plan) -> Figures:
+    n, values, stderr = plan.curve.n, plan.curve.values, plan.curve.stderr
+    figure, axes = new_figure(height=4)
+    if plan.kind == "simulation":
+        label = "simulation, ± standard error"
+        axes.errorbar(n, values, stderr, fmt="o-", color=BLUE, markersize=4, label=label)
+    else:
+        axes.plot(n, values, color=BLUE, linewidth=2, label=plan.kind)
+    axes.axhline(plan.target, color=GREY, linestyle=":", label=f"goal: {plan.target:g}")
+    axes.axvline(plan.n, color=VERMILION, linestyle="--", label=f"plan: n = {plan.n:,}")
+    axes.set(xlabel="measurements n", ylabel=_QUANTITIES[plan.goal])
+    if plan.goal == "error":
+        axes.loglog(nonpositive="mask")
+        label_plainly(axes.xaxis)
+        label_plainly(axes.yaxis)
+    axes.legend(frameon=False)
+    yield f"{plan.goal.capitalize()} against the number of measurements", figure

@@ -1,0 +1,100 @@
+"""What a report says, apart from how a terminal or a page shows it."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from meanwidth.core.results import Check
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Figures: TypeAlias = Iterator[tuple[str, "Figure"]]
+
+# Longer tables belong in a data file.
+MOST_ROWS = 200
+ABSENT = "-"
+
+_NUMERIC = re.compile(r"[-+]?(\d|inf)[\d.,e%j+\- ]*( ± .*)?|-|")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table. `total` counts its rows, of which `rows` may be only the first."""
+
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    total: int
+    note: str = ""
+
+    def is_numeric(self, column: int) -> bool:
+        return bool(self.header) and all(_NUMERIC.fullmatch(row[column]) for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    verdict: str
+    """The one thing that a reader should take away."""
+    sections: tuple[Section, ...]
+    ok: bool = True
+    notes: tuple[str, ...] = ()
+    wide: bool = False
+    """Whether the tables need a page's whole width."""
+
+
+def section(
+    title: str,
+    rows: Iterable[Sequence[Any]],
+    header: Sequence[str] = (),
+    *,
+    note: str = "",
+    total: int | None = None,
+) -> tuple[Section, ...]:
+    """A section with its values written out, or none if there are no rows; sections add up."""
+    listed = list(rows)
+    shown = tuple(tuple(map(written, row)) for row in listed[:MOST_ROWS])
+    return (Section(title, tuple(header), shown, total or len(listed), note),) if shown else ()
+
+
+def facts(title: str, values: dict[str, Any], note: str = "") -> tuple[Section, ...]:
+    """A section of labelled values, without those that are None."""
+    return section(title, [pair for pair in values.items() if pair[1] is not None], note=note)
+
+
+def checks_section(checks: Iterable[Check]) -> tuple[Section, ...]:
+    rows = [
+        ("passed", "", check.message)
+        if check.passed
+        else ("DOUBT", check.code, f"{check.message} {check.remedy}")
+        for check in sorted(checks, key=lambda check: check.passed)
+    ]
+    in_doubt = any(code for _, code, _ in rows)
+    return section("Checks", rows if in_doubt else [(mark, text) for mark, _, text in rows])
+
+
+def written(value: Any, digits: int = 6) -> str:
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return ABSENT
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if stderr := getattr(value, "stderr", 0):
+        return f"{value:.3g} ± {stderr:.1g}"
+    return f"{value:.{digits}g}" if isinstance(value, Real | complex) else str(value)
+
+
+def rounded(value: Any) -> str:
+    """As many digits as a prediction or a measured share can bear."""
+    return written(value, 3)
+
+
+def set_name(within: Any) -> str:
+    if within is None or type(within).__name__ == "WholeSpace":
+        return "the whole space"
+    return re.sub(r"\d+\.\d{7,}", lambda long: f"{float(long[0]):.7g}", repr(within))
