@@ -1,14 +1,77 @@
 """The linear model over a set that is not convex."""
 
+import math
+from collections.abc import Sequence
+
+from meanwidth.models.problem import Problem
 from meanwidth.recovery.routes.table import Table, always
+from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.solvers.plain_starts import origin
 from meanwidth.solvers.projected_gradient import projected_gradient
+from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.subset.block_exchange import block_exchange, fits_shortlist
+from meanwidth.solvers.subset.branch_and_bound import branch_and_bound, can_prove
+from meanwidth.solvers.subset.douglas_rachford import douglas_rachford
 from meanwidth.solvers.subset.exchange import exchange
+from meanwidth.solvers.subset.kicks import kicks
+from meanwidth.solvers.subset.message_passing import (
+    affords_separate_variances,
+    expectation_propagation,
+    vamp,
+)
+from meanwidth.solvers.subset.perturbed import perturbed
 from meanwidth.solvers.subset.pooled import fits_pool
+from meanwidth.solvers.subset.spectrum import has_spectrum
+from meanwidth.solvers.subset.thresholding import hard_thresholding
+
+# Kicks search a support of fewer columns well enough.
+_LEAST_CROWD = 16
+# Beyond this many entries of A, a dozen more descents cost more than they are likely to gain.
+_SMALL = 2**18
+
+
+def _counts_columns(problem: Problem) -> bool:
+    return isinstance(problem.within, Sparse | GroupSparse)
+
+
+def _crowded(problem: Problem) -> bool:
+    """Whether the support is so large for the measurements that a greedy search can miss it."""
+    if not isinstance(within := problem.within, Sparse | GroupSparse):
+        return False
+    share = within.known_size / within.largest_size(problem.d)
+    size = share * problem.d
+    entropy = within.known_size * math.log(math.e / share) if share else 0.0
+    return _LEAST_CROWD <= size < problem.n < min(problem.d, 2 * (size + entropy))
+
+
+def _worth_perturbing(problem: Problem) -> bool:
+    return not fits_pool(problem) and problem.design.shape[0] * problem.d <= _SMALL
+
+
+def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
+    best = min(attempts, key=lambda attempt: attempt.point.loss)
+    if best.decisive or best.point.loss <= problem.exact_loss:
+        return True
+    if _counts_columns(problem):
+        return False
+    same = [a for a in attempts if a.point.loss <= best.point.loss * (1 + problem.tol)]
+    return len(same) > 1
+
 
 TABLE = Table(
-    starts=[(origin, always)],
-    refiners=[(exchange, fits_pool), (projected_gradient, always)],
-    bounds=[],
-    settled=lambda problem, attempts: attempts[-1].decisive,
+    starts=[
+        (origin, always),
+        (vamp, _crowded),
+        (expectation_propagation, lambda p: _crowded(p) and affords_separate_variances(p)),
+        (douglas_rachford, lambda p: not _counts_columns(p) and has_spectrum(p.design)),
+    ],
+    restarts=[(kicks, fits_pool), (perturbed, _worth_perturbing)],
+    refiners=[
+        (exchange, fits_pool),
+        (block_exchange, fits_shortlist),
+        (hard_thresholding, _counts_columns),
+        (projected_gradient, always),
+    ],
+    bounds=[(branch_and_bound, can_prove)],
+    settled=_settled,
 )

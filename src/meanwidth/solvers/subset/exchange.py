@@ -2,65 +2,81 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import Sparse
 from meanwidth.solvers.roles import Refined
-from meanwidth.solvers.subset.pooled import PooledSearch
-from meanwidth.solvers.subset.scales import inverse_norms, loss_rounding
+from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
+from meanwidth.solvers.subset.scales import (
+    DEPENDENT,
+    FIRM_MARGIN,
+    TIE,
+    inverse_norms,
+    loss_rounding,
+)
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 _LEAST_BATCH = 32
 _MAX_ROUNDS = 100
-# A column is firm if its best swap costs this many times the noise variance times log d.
-_FIRM_MARGIN = 2.0
 # Longer searches pay once the share of weak columns times their overlap with others exceeds this.
 _ENTANGLED = 0.15
 # With so few columns a longer search costs next to nothing.
 _FEW_COLUMNS = 128
-# A swap that costs less than this share of its drop is a tie.
-_TIE = 1e-9
-# A swap moves x a long way only if the dropped column fitted this share of |y|^2.
-_SUBSTANTIAL = 1e-8
 # A squared cosine this small is zero to the rounding of a Gram matrix.
 _ORTHOGONAL = 1e-20
-_NO_DRAWS = np.zeros(1, np.int64)
+# While a round gains this share of the loss, new columns pay better than excursions do.
+_BRISK = 0.2
+# Columns are coherent if more of them than this lies in the span of the support, beyond chance.
+_COHERENT = 0.05
 
 
 def exchange(problem: Problem, start: Point) -> Refined:
-    """Search a pool of columns, admit those most correlated with the residual, and repeat."""
-    assert hasattr(problem.within, "known_size")
+    """Search a pool of columns, admit the most promising of the others, and repeat.
+
+    Promise is correlation with the residual. Among coherent columns that misses near copies of
+    selected ones, so there the last rounds admit by the gain of a swap.
+    """
+    assert isinstance(problem.within, Sparse)
     batch = max(problem.within.known_size, _LEAST_BATCH)
     search = PooledSearch(problem, start.x, 8 * batch)
     if problem.d <= 2 * batch:
         batch = problem.d
     trials = _excursions(search.s)
-    point, scores = start, _scores(problem, start.downhill)
-    converged = False
+    point, outside = start, _outside(problem, search, start.downhill, start.loss)
+    scores, converged, by_swaps = outside.gains, False, False
     for _ in range(_MAX_ROUNDS):
         search.admit(scores, batch)
-        found = search.run(trials, _NO_DRAWS)
-        rounding = loss_rounding(problem, point.loss)
-        improved = found.loss < point.loss - rounding
-        if found.loss <= point.loss + rounding:
-            point = found
-        converged = search.complete or not improved or point.loss <= problem.zero_loss
+        before, rounding = point.loss, loss_rounding(problem, point.loss)
+        fit = search.run(trials, enough=0.0 if search.complete else (1 - _BRISK) * before)
+        if fit.point.loss <= before + rounding:
+            point = fit.point
+        size, loss = fit.rises.size, point.loss
+        noise_gain = loss / max(problem.n - size, 1) * math.log(problem.d)
+        margins = _Margins(*_margins(*fit[2:], FIRM_MARGIN * noise_gain, problem.null_loss))
+        coherent = margins.overlap > size / max(problem.n, 1) + _COHERENT and search.can_rank_swaps
+        stalled = loss >= before - rounding and (by_swaps or not coherent)
+        converged = stalled or search.complete or loss <= problem.zero_loss
         if not converged:
-            scores = _scores(problem, point.downhill)
-            converged = _nothing_outside(problem, search, scores, point.loss)
+            outside = _outside(problem, search, point.downhill, loss)
+            scores = outside.gains
+            feeble = outside.strongest < min(2.5 * noise_gain, margins.least / 4)
+            by_swaps = coherent and (feeble or loss > (1 - _BRISK) * before)
+            if by_swaps:
+                scores = search.swap_gains(fit)
+                feeble = scores.max() <= rounding
+            converged = feeble and size >= search.s
         if converged or problem.budget.exhausted():
             break
-    if not converged or (point.loss > problem.zero_loss and _beyond_gram(search, point, found)):
+    if not converged or _beyond_gram(problem, search, fit, margins, point):
         return Refined(point, converged=False)
-    decisive = _is_decisive(problem, search, point.loss)
-    if not search.complete and search.places.size:
-        spanned = _spanned(problem, search, point, scores)
-        if spanned.any():
-            search.admit(spanned.astype(float), min(batch, int(spanned.sum())))
-            point = min(point, search.run(trials[:1], _NO_DRAWS), key=lambda point: point.loss)
-    return Refined(point, converged=True, decisive=decisive, ambiguous=_has_tie(search))
+    decisive = _is_decisive(problem, search, margins, point.loss)
+    tied = margins.tied or _tied_outside(problem, search, fit, outside)
+    return Refined(point, converged=True, decisive=decisive, ambiguous=tied)
 
 
 @lru_cache(maxsize=256)
@@ -72,69 +88,114 @@ def _excursions(s: int) -> Array:
     return np.array([(0, 0, excess) for excess in excesses])
 
 
-def _scores(problem: Problem, correlations: Array) -> Array:
-    """What each column would gain, were it orthogonal to the support; negative if it cannot."""
-    pulls = correlations * inverse_norms(problem.design)
-    return pulls * np.abs(pulls) if problem.within.ordered else squared_modulus(pulls)
+class _Outside(NamedTuple):
+    """The columns outside the pool.
+
+    Attributes:
+        gains: What each would gain were it orthogonal to the support; negative if it cannot enter.
+        strongest: The largest gain.
+        orthogonal: How many would gain nothing, zero columns aside.
+    """
+
+    gains: Array
+    strongest: float
+    orthogonal: int
 
 
-def _noise_gain(problem: Problem, search: PooledSearch, loss: float) -> float:
-    """The noise variance times log d; the luckiest useless column gains about twice as much."""
-    return loss / max(problem.n - search.places.size, 1) * math.log(problem.d)
+def _outside(problem: Problem, search: PooledSearch, correlations: Array, size: float) -> _Outside:
+    """From the correlations of all columns with a vector of squared norm `size`."""
+    scales, ordered = inverse_norms(problem.design), problem.within.ordered
+    return _Outside(*_gains(correlations, scales, search.pool.indices, ordered, size))
 
 
-def _nothing_outside(problem: Problem, search: PooledSearch, scores: Array, loss: float) -> bool:
-    """Whether the columns outside the pool look like noise, far too weak to enter the support."""
-    if search.places.size < search.s:
-        return False
-    scores[search.pool.indices] = 0
-    strongest = scores.max()
-    least_rise = search.state.rises[: search.places.size].min(initial=np.inf)
-    return bool(strongest < min(2.5 * _noise_gain(problem, search, loss), least_rise / 4))
+@kernel
+def _gains(
+    correlations: Array, scales: Array, pooled: Array, nonnegative: bool, size: float
+) -> tuple[Array, float, int]:
+    gains, strongest, orthogonal = np.empty(scales.size, np.float64), 0.0, 0
+    for j in range(scales.size):
+        gain = square(correlations[j] * scales[j])
+        gains[j] = -gain if nonnegative & (correlations[j].real < 0) else gain
+    for j in pooled:
+        gains[j] = -np.inf
+    for j in range(scales.size):
+        strongest = max(strongest, gains[j])
+        orthogonal += (abs(gains[j]) <= _ORTHOGONAL * size) & (scales[j] > 0)
+    return gains, strongest, orthogonal
 
 
-def _beyond_gram(search: PooledSearch, point: Point, found: Point) -> bool:
+class _Margins(NamedTuple):
+    """How firmly a support stands against the swaps within the pool.
+
+    Attributes:
+        least: The least rise in the loss.
+        weak: The share of the support that is not firm.
+        overlap: The mean share of the other columns that lies in the span of the support.
+        tied: Whether a swap moves x a long way at no cost.
+        singular: Whether the Gram matrix took some column for dependent on the support.
+    """
+
+    least: float
+    weak: float
+    overlap: float
+    tied: bool
+    singular: bool
+
+
+@kernel
+def _margins(
+    coefficients: Array, inverse: Array, remainders: Array, rises: Array, firm: float, total: float
+) -> tuple[float, float, float, bool, bool]:
+    least, weak, overlap, tied, singular = np.inf, 0.0, 0.0, False, False
+    for i in range(rises.size):
+        cost = square(coefficients[i]) / inverse[i, i].real
+        least = min(least, rises[i])
+        weak += (rises[i] < firm) / rises.size
+        tied |= rises[i] <= TIE * cost and cost > TIE * total
+        singular |= inverse[i, i].real * LEAST_REMAINDER > 1
+    for remainder in remainders:
+        if remainder > -np.inf:
+            overlap += (1 - remainder) / (remainders.size - rises.size)
+            singular |= remainder <= LEAST_REMAINDER
+    return least, weak, overlap, tied, singular
+
+
+def _beyond_gram(
+    problem: Problem, search: PooledSearch, fit: PoolFit, margins: _Margins, best: Point
+) -> bool:
     """Whether columns too nearly dependent for a Gram matrix may hold a better fit."""
-    state = search.state
-    if state.nonnegative:  # such columns help only by cancelling
+    # Such columns help only by cancelling, which nonnegative coefficients cannot do.
+    if not margins.singular or problem.within.ordered or best.loss <= problem.zero_loss:
         return False
-    if point is not found or search.inverse.trace().real > 1 / LEAST_REMAINDER:
+    if best is not fit.point or fit.inverse.trace().real * LEAST_REMAINDER > 1:
         return True
-    refused = np.abs(state.remainders) <= LEAST_REMAINDER
-    if not refused.any():
-        return False
-    pulls = search.pool.columns[refused].conj() @ search.outside_span(point.residual)
-    return bool(squared_modulus(pulls).max() > 1e-6 * _ORTHOGONAL * point.loss)
+    refused = search.pool.columns[np.abs(fit.remainders) <= LEAST_REMAINDER]
+    pulls = refused.conj() @ fit.outside_span(best.residual)
+    return squared_norm(pulls) > DEPENDENT**2 * best.loss
 
 
-def _is_decisive(problem: Problem, search: PooledSearch, loss: float) -> bool:
-    """Whether the columns that a swap could nearly replace are too few or too independent to matter."""
-    state, size = search.state, search.places.size
-    weak = np.count_nonzero(state.rises[:size] < _FIRM_MARGIN * _noise_gain(problem, search, loss))
-    if not weak or search.s <= 1:
+def _is_decisive(problem: Problem, search: PooledSearch, margins: _Margins, loss: float) -> bool:
+    """Whether the weak columns are too few, or too independent, for a longer search to pay."""
+    if not margins.weak or search.s <= 1:
         return True
     sigma = problem.sigma
     unexplained = sigma is not None and loss > 2 * problem.n * sigma**2 + problem.exact_loss
     if unexplained or problem.certify or problem.d <= _FEW_COLUMNS:
         return False
-    overlap = 1 - state.remainders[state.remainders > -np.inf].mean()
-    return bool(weak / size * overlap < _ENTANGLED)
+    return margins.weak * margins.overlap < _ENTANGLED
 
 
-def _spanned(problem: Problem, search: PooledSearch, point: Point, scores: Array) -> Array:
-    """Which columns outside the pool may lie in the span of the support, and so could tie."""
-    size = point.loss
+def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit, outside: _Outside) -> bool:
+    """Whether a column outside the pool lies in the span of the support, and can replace one."""
+    if search.complete or not fit.rises.size:
+        return False
+    size = fit.point.loss
     if size <= problem.exact_loss:  # any other vector orthogonal to the support serves as well
-        probe = np.sin(np.arange(problem.y.size) ** 2.0 + 1).astype(problem.dtype)
+        probe = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
         size = squared_norm(probe)
-        scores = _scores(problem, problem.adjoint(search.outside_span(probe)))
-    spanned = np.abs(scores) <= _ORTHOGONAL * size
-    spanned[search.pool.indices] = False
-    return spanned & (inverse_norms(problem.design) > 0)
-
-
-def _has_tie(search: PooledSearch) -> bool:
-    state, size = search.state, search.places.size
-    costs = squared_modulus(state.coefficients[:size]) / search.inverse.diagonal().real
-    ties = (state.rises[:size] <= _TIE * costs) & (costs > _SUBSTANTIAL * state.null_loss)
-    return bool(ties.any())
+        outside = _outside(problem, search, problem.adjoint(fit.outside_span(probe)), size)
+    if not outside.orthogonal:
+        return False
+    suspects = (np.abs(outside.gains) <= _ORTHOGONAL * size) * inverse_norms(problem.design) > 0
+    search.admit(suspects.astype(float), _LEAST_BATCH)
+    return _Margins(*_margins(*search.run(_excursions(0)[:1])[2:], 0.0, problem.null_loss)).tied

@@ -1,20 +1,29 @@
 """The tableau search, run on a pool of candidate columns that the caller grows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, largest, squared_norm
+from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Sparse
 from meanwidth.solvers.column_pool import ColumnPool, pool_capacity
 from meanwidth.solvers.subset import tableau
+from meanwidth.solvers.subset.scales import inverse_norms
+from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 # A column must gain this share of the loss that counts as zero.
 _NEGLIGIBLE = 1e-4
 _MAX_CORRECTIONS = 4
+# Below this mean squared eigenvalue of the inverse Gram matrix, at most a digit is lost.
+_BENIGN = 100
+_NO_DRAWS = np.zeros(0, np.int64)
 # Each pooled column of an operator costs a product; pursuit takes a few hundred in all.
 _MAX_OPERATOR_SUPPORT = 100
 # A move costs the size of the support times that of the pool; beyond this, pursuit is cheaper.
 _MAX_SUPPORT = 1000
+_MAX_SWAP_PAIRS = 2**20
 
 
 def fits_pool(problem: Problem) -> bool:
@@ -28,30 +37,45 @@ def fits_pool(problem: Problem) -> bool:
     return pool_capacity(design) >= min(problem.d, size + 1 + (0 if design.dense else 2 * size))
 
 
-class PooledSearch:
-    """A support, and the candidate columns that may replace its members.
+class PoolFit(NamedTuple):
+    """Least squares on a support, and what the tableau knows of its neighbours.
 
     Attributes:
-        places: The positions of the support in the pool.
-        state: The tableau that the last `run` left.
+        columns: The unit columns of the support, one in each row.
+        coefficients: Theirs.
+        inverse: The inverse of their Gram matrix.
+        remainders: Each pooled column's squared norm outside their span; minus infinity for them.
+        rises: For each of them, the least rise in the loss from a swap within the pool.
     """
 
-    state: tableau.Tableau
+    point: Point
+    columns: Array
+    coefficients: Array
+    inverse: Array
+    remainders: Array
+    rises: Array
+
+    def outside_span(self, vector: Array) -> Array:
+        """The part of a vector that the columns cannot fit."""
+        for _ in range(2):
+            vector = vector - (self.inverse @ (self.columns.conj() @ vector)) @ self.columns
+        return vector
+
+
+class PooledSearch:
+    """A support, and a pool of at most about `most_columns` that may replace its members."""
 
     def __init__(self, problem: Problem, x: Array, most_columns: int) -> None:
-        assert isinstance(problem.within, Sparse)
-        self._problem, self._within = problem, problem.within
-        self._kept = np.array(self._within.keep, np.intp)
-        self.s = min(self._within.known_size, problem.d - self._kept.size, problem.design.shape[0])
-        self._most_columns = most_columns + self._kept.size
-        self._restart(x.nonzero()[0])
-
-    def _restart(self, support: Array) -> None:
-        """Empty the pool; the kept columns and this support will enter it first."""
-        kept = self._kept
-        self.pool = ColumnPool(self._problem.design)
-        self._waiting = np.append(kept, np.setdiff1d(support, kept)) if kept.size else support
-        self.places = np.arange(self._waiting.size)
+        assert isinstance(within := problem.within, Sparse)
+        self._problem, self._within = problem, within
+        self.s = min(within.known_size, problem.design.shape[0])
+        self.pool = ColumnPool(problem.design)
+        self._limit = min(self.pool.capacity, most_columns + len(within.keep))
+        # The kept columns and the support enter the pool first, together with the first batch.
+        self._waiting = x.nonzero()[0]
+        if within.keep:
+            self._waiting = np.append(within.keep, np.setdiff1d(self._waiting, within.keep))
+        self._support = np.arange(self._waiting.size)
 
     @property
     def complete(self) -> bool:
@@ -59,71 +83,97 @@ class PooledSearch:
 
     def admit(self, scores: Array, count: int) -> None:
         """Pool the `count` other columns of highest score. This overwrites `scores`."""
-        limit = min(self.pool.capacity, self._most_columns)
-        scores[self.pool.indices] = -np.inf
-        count = min(count, scores.size - len(self.pool))
-        if len(self.pool) and len(self.pool) + count > limit:
-            self._restart(self.pool.indices[self.places])
-        scores[self._waiting] = -np.inf
-        count = min(count, limit - len(self.pool) - self._waiting.size)
-        self.pool.add(np.concatenate([self._waiting, largest(scores, count)]))
-        self._waiting = self._waiting[:0]
+        pool, waiting = self.pool, self._waiting
+        scores[pool.indices if len(pool) else waiting] = -np.inf
+        count = min(count, scores.size - len(pool) - waiting.size)
+        if len(pool) and len(pool) + count > self._limit:
+            staying = np.arange(len(pool)) < len(self._within.keep)
+            staying[self._support] = True
+            self._support = np.cumsum(staying)[self._support] - 1
+            pool.keep(staying)
+        chosen = largest(scores, min(count, self._limit - len(pool) - waiting.size))
+        pool.add(np.concatenate([waiting, chosen]) if waiting.size else chosen)
+        self._waiting = waiting[:0]
 
-    def run(self, trials: Array, draws: Array) -> Point:
+    def run(self, trials: Array, draws: Array = _NO_DRAWS, enough: float = 0.0) -> PoolFit:
         """Search the pool, as `tableau.search` describes, and fit the best support."""
-        problem, pool = self._problem, self.pool
-        targets = pool.correlate(problem.y)
-        counted = np.ones(len(pool), bool)
-        counted[: self._kept.size] = False
-        room = self.s + self._kept.size + int(trials[:, 1:].max()) + 1
-        room = max(room, self.places.size)
-        gram = pool.gram if pool.gram.dtype == targets.dtype else pool.gram.astype(complex)
-        self.state = state = tableau.Tableau(
-            gram,
-            targets,
-            counted,
+        problem, pool, within = self._problem, self.pool, self._within
+        support, coefficients, inverse, remainders, rises = tableau.search(
+            pool.gram.astype(problem.dtype, copy=False),
+            pool.correlate(problem.y),
             problem.null_loss,
             _NEGLIGIBLE * problem.zero_loss,
-            self._within.nonnegative,
-            support=np.empty(room, np.intp),
-            coefficients=np.empty(room, targets.dtype),
-            rows=np.empty((room, len(pool)), targets.dtype),
-            correlations=np.empty_like(targets),
-            remainders=np.empty(len(pool)),
-            rises=np.empty(room),
-            size=np.empty(1, np.intp),
-            loss=np.empty(1),
+            self.s,
+            len(within.keep),
+            within.nonnegative,
+            self._support,
+            trials,
+            draws,
+            enough,
         )
-        best = np.empty(room, np.intp)
-        best[: self.places.size] = self.places
-        tableau.search(state, self.s, best, self.places.size, trials, draws)
-        self.places = state.support[: state.size[0]]
-        self.inverse = state.rows[: self.places.size].take(self.places, axis=1)
-        self.columns = pool.columns.take(self.places, axis=0)
-        return self._fit()
-
-    def _fit(self) -> Point:
-        """Least squares on the support, corrected by true residuals until it is as good as QR."""
-        problem, columns = self._problem, self.columns
-        coefficients = self.state.coefficients[: self.places.size]
+        self._support = support
+        columns = pool.columns.take(support, axis=0)
         z = coefficients @ columns
-        # Each correction shrinks the error by about EPSILON times this condition number.
-        condition = self.inverse.trace().real / max(self.places.size, 1)
-        for _ in range(_MAX_CORRECTIONS if condition > 4 else 0):
-            correction = self.inverse @ (columns.conj() @ (problem.y - z))
-            coefficients = coefficients + correction
+        # The normal equations square the condition number; true residuals undo the damage.
+        for _ in range(_MAX_CORRECTIONS if squared_norm(inverse) > _BENIGN * support.size else 0):
+            correction = inverse @ (columns.conj() @ (problem.y - z))
+            coefficients += correction
+            if within.nonnegative:
+                np.maximum(coefficients, 0, out=coefficients)
             z = coefficients @ columns
             if squared_norm(correction) <= EPSILON * squared_norm(coefficients):
                 break
-        if self._within.nonnegative and (coefficients < 0).any():
-            coefficients = np.maximum(coefficients, 0)
-            z = coefficients @ columns
         x = problem.zeros()
-        x[self.pool.indices[self.places]] = coefficients / self.pool.norms[self.places]
-        return Point(problem, x, z, problem.y - z)
+        x[pool.indices[support]] = coefficients / pool.norms[support]
+        point = Point(problem, x, z, problem.y - z)
+        return PoolFit(point, columns, coefficients, inverse, remainders, rises)
 
-    def outside_span(self, vector: Array) -> Array:
-        """The part of a vector that the columns of the support cannot fit."""
-        for _ in range(2):
-            vector = vector - (self.inverse @ (self.columns.conj() @ vector)) @ self.columns
-        return vector
+    @property
+    def can_rank_swaps(self) -> bool:
+        """Whether `swap_gains` is affordable: it multiplies all of A by the whole support."""
+        problem = self._problem
+        return problem.design.explicit and self._support.size * problem.d <= _MAX_SWAP_PAIRS
+
+    def swap_gains(self, fit: PoolFit) -> Array:
+        """For each column outside the pool, the most that the loss falls if it is swapped in."""
+        design = self._problem.design
+        overlaps = np.ascontiguousarray(design.adjoint(fit.columns.T).T.conj())
+        gains = _swap_gains(
+            overlaps,
+            fit.inverse @ overlaps,
+            fit.point.downhill,
+            inverse_norms(design),
+            fit.coefficients,
+            fit.inverse,
+            self._within.nonnegative,
+        )
+        gains[self.pool.indices] = -np.inf
+        return gains
+
+
+@kernel
+def _swap_gains(
+    overlaps: Array,
+    weights: Array,
+    correlations: Array,
+    scales: Array,
+    coefficients: Array,
+    inverse: Array,
+    nonnegative: bool,
+) -> Array:
+    """The formula of `tableau`, from G_S, Z and c for columns that `scales` make unit."""
+    remainders, gains = np.empty(scales.size, np.float64), np.empty(scales.size, np.float64)
+    for j in range(scales.size):
+        remainders[j], gains[j] = 1.0, -np.inf
+    for i in range(coefficients.size):
+        for j in range(scales.size):
+            remainders[j] -= (overlaps[i, j].conjugate() * weights[i, j]).real * scales[j] ** 2
+    for i in range(coefficients.size):
+        freed = 1 / inverse[i, i].real
+        shift, cost = coefficients[i] * freed, square(coefficients[i]) * freed
+        for j in range(scales.size):
+            pull = (correlations[j] + weights[i, j].conjugate() * shift) * scales[j]
+            remainder = remainders[j] + square(weights[i, j] * scales[j]) * freed
+            gain = 0.0 if nonnegative & (pull.real < 0) else square(pull)
+            gains[j] = max(gains[j], gain / max(remainder, LEAST_REMAINDER) - cost)
+    return gains

@@ -6,8 +6,15 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.designs import Design
+from meanwidth.models.duality import ORTHOGONAL
 from meanwidth.models.problem import Problem
 
+# A unit column within this distance of the span of others differs from it by rounding alone.
+DEPENDENT = ORTHOGONAL / 2
+# A column is firm if its best swap costs this many times the noise variance times log d.
+FIRM_MARGIN = 2.0
+# A swap is a tie if it costs less than this share of its drop, and the drop more than this of |y|^2.
+TIE = 1e-9
 # Estimates of equal norms scatter by about 0.18 in the logarithm.
 _ESTIMATION_SCATTER = 0.22
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, square
 
 # A Gram matrix cannot tell a column with a smaller remainder from a dependent one.
 LEAST_REMAINDER = 1e-10
@@ -26,13 +26,10 @@ _LEAST_SWAP_GAIN = 1e-8
 _LEAST_FORCED_REMAINDER = 1e-6
 
 
-class Tableau(NamedTuple):
+class _Tableau(NamedTuple):
     """The problem and the state of a search. Arrays over the support have spare room at the end.
 
     Attributes:
-        targets: <column, y>.
-        counted: Whether each column counts towards s.
-        negligible: A change in the loss that is not worth a column.
         rows: Z, except that its columns S, which would be the identity, hold H.
         remainders: n, and minus infinity on the support.
         rises: For each place in the support, the least rise in the loss from a swap.
@@ -42,9 +39,9 @@ class Tableau(NamedTuple):
 
     gram: Array
     targets: Array
-    counted: Array
     null_loss: float
     negligible: float
+    kept: int
     nonnegative: bool
     support: Array
     coefficients: Array
@@ -57,23 +54,61 @@ class Tableau(NamedTuple):
 
 
 @kernel
-def search(t: Tableau, s: int, best: Array, size: int, trials: Array, draws: Array) -> None:
-    """From the support best[:size], leave `t` at the best support that the trials reach.
+def search(
+    gram: Array,
+    targets: Array,
+    null_loss: float,
+    negligible: float,
+    s: int,
+    kept: int,
+    nonnegative: bool,
+    start: Array,
+    trials: Array,
+    draws: Array,
+    enough: float,
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The best support that the trials reach from `start`, with its b, H, n and swap rises.
 
     A trial (drops, additions, excess) drops and adds that many random columns, grows greedily to
-    s + excess, shrinks to s, and swaps while that gains. `draws` are random whole numbers.
+    s + excess, shrinks to s, and swaps while that gains. Trials end once the loss is `enough`.
+
+    Args:
+        gram, targets, null_loss: G, <column, y> and |y|^2.
+        negligible: A change in the loss that is not worth a column.
+        s, kept, nonnegative: The set. The first `kept` columns do not count towards s.
+        start, trials, draws, enough: The search; `draws` are random whole numbers.
     """
-    resolution = _RESOLUTION * t.null_loss
-    _load(t, best, size)
+    width, room = targets.size, max(s + kept, start.size) + 1
+    for trial in range(len(trials)):
+        room = max(room, s + kept + trials[trial, 1] + trials[trial, 2] + 1)
+    t = _Tableau(
+        gram,
+        targets,
+        null_loss,
+        negligible,
+        kept,
+        nonnegative,
+        np.empty(room, start.dtype),
+        np.empty(room, targets.dtype),
+        np.empty((room, width), targets.dtype),
+        np.empty(width, targets.dtype),
+        np.empty(width, np.float64),
+        np.empty(room, np.float64),
+        np.empty(1, start.dtype),
+        np.empty(1, np.float64),
+    )
+    best, size = np.empty(room, start.dtype), start.size
+    resolution = _RESOLUTION * null_loss
+    _load(t, start, size)
     least, drawn = np.inf, 0
     for trial in range(len(trials)):
         drops, additions, excess = trials[trial, 0], trials[trial, 1], trials[trial, 2]
         for move in range(drops + additions):
-            draw = draws[drawn % draws.size]
+            draw = draws[drawn]
             drawn += 1
             if move >= drops:
-                if t.remainders[draw % t.targets.size] > _LEAST_FORCED_REMAINDER:
-                    _add(t, draw % t.targets.size)
+                if t.remainders[draw % width] > _LEAST_FORCED_REMAINDER:
+                    _add(t, draw % width)
             elif t.size[0]:
                 _drop(t, draw % t.size[0])
         for count in range(s + excess, s - 1, -max(excess, 1)):
@@ -81,19 +116,25 @@ def search(t: Tableau, s: int, best: Array, size: int, trials: Array, draws: Arr
 
         if trial and t.loss[0] < least - resolution:
             _load(t, t.support, t.size[0])  # updates drift, so a record is measured afresh
-        if t.loss[0] < least - resolution:
+        if not trial or t.loss[0] < least - resolution:
             least, size = t.loss[0], t.size[0]
             for i in range(size):
                 best[i] = t.support[i]
         elif not abs(t.loss[0] - least) <= resolution:
             _load(t, best, size)
-        if least <= resolution:
+        if least <= max(enough, resolution):
             break
     _best_swap(t, np.inf)
+    size = t.size[0]
+    inverse = np.empty((size, size), targets.dtype)
+    for i in range(size):
+        for other in range(size):
+            inverse[i, other] = t.rows[i, t.support[other]]
+    return t.support[:size], t.coefficients[:size], inverse, t.remainders, t.rises[:size]
 
 
 @kernel
-def _load(t: Tableau, support: Array, size: int) -> None:
+def _load(t: _Tableau, support: Array, size: int) -> None:
     t.size[0], t.loss[0] = 0, t.null_loss
     for j in range(t.targets.size):
         t.correlations[j], t.remainders[j] = t.targets[j], t.gram[j, j].real
@@ -103,27 +144,27 @@ def _load(t: Tableau, support: Array, size: int) -> None:
 
 
 @kernel
-def _settle(t: Tableau, s: int, swapping: bool) -> None:
+def _settle(t: _Tableau, s: int, swapping: bool) -> None:
     """Drop what must go, add greedily while there is room, and then swap while that gains."""
     moves = 20 * t.support.size
     for move in range(moves + t.support.size):
         count, weakest, forced, least_cost = 0, -1, -1, np.inf
         for i in range(t.size[0]):
-            cost = _square(t.coefficients[i]) / t.rows[i, t.support[i]].real
+            cost = square(t.coefficients[i]) / t.rows[i, t.support[i]].real
             if cost < t.negligible / 2 or (t.nonnegative and t.coefficients[i].real < 0):
                 forced = i
-            if t.counted[t.support[i]]:
+            if t.support[i] >= t.kept:
                 count += 1
                 if not cost >= least_cost:
                     weakest, least_cost = i, cost
         leaving, entering = weakest if forced < 0 and count > s else forced, -1
         if leaving < 0 and move < moves:
             gain = t.negligible
-            for j in range(t.targets.size if t.size[0] < t.support.size else 0):
+            for j in range(t.targets.size if count < s else t.kept):
                 pull, remainder = t.correlations[j], t.remainders[j]
-                allowed = (count < s or not t.counted[j]) and (pull.real > 0 or not t.nonnegative)
-                if allowed and remainder > LEAST_REMAINDER and _square(pull) > gain * remainder:
-                    entering, gain = j, _square(pull) / remainder
+                gains = (square(pull) > gain * remainder) & (remainder > LEAST_REMAINDER)
+                if gains and (pull.real > 0 or not t.nonnegative):
+                    entering, gain = j, square(pull) / remainder
             if entering < 0 and swapping:
                 leaving, entering = _best_swap(t, -t.negligible)
         if leaving < 0 and entering < 0:
@@ -135,28 +176,28 @@ def _settle(t: Tableau, s: int, swapping: bool) -> None:
 
 
 @kernel
-def _best_swap(t: Tableau, ceiling: float) -> tuple[int, int]:
+def _best_swap(t: _Tableau, ceiling: float) -> tuple[int, int]:
     """Fill in the rises below `ceiling`; return the place and column of the least, or -1."""
     correlations, remainders = t.correlations, t.remainders
     leaving, entering, least = -1, -1, ceiling
     for i in range(t.size[0]):
         t.rises[i] = ceiling
-        if not t.counted[t.support[i]]:
+        if t.support[i] < t.kept:
             continue
         row = t.rows[i]
         freed = 1 / row[t.support[i]].real
         shift = t.coefficients[i] * freed
-        cost = _square(t.coefficients[i]) * freed
+        cost = square(t.coefficients[i]) * freed
         needed = max(cost * (1 + _LEAST_SWAP_GAIN) - least, 0.0) if ceiling <= 0 else 0.0
         hits = 0
         for j in range(row.size):  # counting vectorises, and most rows have no hit
-            remainder = remainders[j] + _square(row[j]) * freed
+            remainder = remainders[j] + square(row[j]) * freed
             pull = correlations[j] + row[j].conjugate() * shift
-            hits += (_square(pull) > needed * remainder) & (remainder > LEAST_REMAINDER)
+            hits += (square(pull) > needed * remainder) & (remainder > LEAST_REMAINDER)
         for j in range(row.size if hits else 0):
-            remainder = remainders[j] + _square(row[j]) * freed
+            remainder = remainders[j] + square(row[j]) * freed
             pull = correlations[j] + row[j].conjugate() * shift
-            if not (_square(pull) > needed * remainder and remainder > LEAST_REMAINDER):
+            if not (square(pull) > needed * remainder and remainder > LEAST_REMAINDER):
                 continue
             feasible = pull.real > 0 or not t.nonnegative
             for other in range(t.size[0] if t.nonnegative else 0):
@@ -164,7 +205,7 @@ def _best_swap(t: Tableau, ceiling: float) -> tuple[int, int]:
                 step = (t.rows[other, j] - coupling * freed * row[j]) * (pull * (1 / remainder))
                 feasible &= other == i or (t.coefficients[other] - coupling * shift - step).real > 0
             if feasible:
-                needed = _square(pull) / remainder
+                needed = square(pull) / remainder
                 t.rises[i] = cost - needed
                 if t.rises[i] < least:
                     leaving, entering, least = i, j, t.rises[i]
@@ -173,17 +214,17 @@ def _best_swap(t: Tableau, ceiling: float) -> tuple[int, int]:
 
 
 @kernel
-def _add(t: Tableau, j: int) -> None:
+def _add(t: _Tableau, j: int) -> None:
     size, correlations, remainders = t.size[0], t.correlations, t.remainders
     pull, remainder = correlations[j], remainders[j]
     new, own, scale = t.rows[size], t.gram[j], 1 / remainder
     for q in range(new.size):
         new[q] = own[q] * scale
     for i in range(size):
-        _subtract(new, t.rows[i, j].conjugate() * scale, t.gram[t.support[i]])
+        subtract(new, t.rows[i, j].conjugate() * scale, t.gram[t.support[i]])
     for q in range(new.size):
         correlations[q] -= new[q].conjugate() * pull
-        remainders[q] -= _square(new[q]) * remainder
+        remainders[q] -= square(new[q]) * remainder
     for i in range(size):
         new[t.support[i]] = -t.rows[i, j].conjugate() * scale
     new[j] = scale
@@ -191,42 +232,37 @@ def _add(t: Tableau, j: int) -> None:
         weight = t.rows[i, j]
         t.rows[i, j] = 0
         t.coefficients[i] -= weight * pull * scale
-        _subtract(t.rows[i], weight, new)
+        subtract(t.rows[i], weight, new)
     t.support[size], t.coefficients[size], remainders[j] = j, pull * scale, -np.inf
     t.size[0] += 1
-    t.loss[0] -= _square(pull) * scale
+    t.loss[0] -= square(pull) * scale
 
 
 @kernel
-def _drop(t: Tableau, place: int) -> None:
+def _drop(t: _Tableau, place: int) -> None:
     last, correlations, remainders = t.size[0] - 1, t.correlations, t.remainders
     j, old, coefficient = t.support[place], t.rows[place], t.coefficients[place]
     freed = 1 / old[j].real
     shift = coefficient * freed
     for q in range(old.size):
         correlations[q] += old[q].conjugate() * shift
-        remainders[q] += _square(old[q]) * freed
+        remainders[q] += square(old[q]) * freed
     correlations[j], remainders[j] = shift, freed
     for i in range(last + 1):
         if i != place:
             weight = t.rows[i, j] * freed
             t.coefficients[i] -= weight * coefficient
-            _subtract(t.rows[i], weight, old)
+            subtract(t.rows[i], weight, old)
             t.rows[i, j] = -weight
     moved = t.rows[last]
     for q in range(old.size):
         old[q] = moved[q]
     t.support[place], t.coefficients[place] = t.support[last], t.coefficients[last]
     t.size[0] = last
-    t.loss[0] += _square(coefficient) * freed
+    t.loss[0] += square(coefficient) * freed
 
 
 @kernel
-def _subtract(row: Array, weight: complex, other: Array) -> None:
+def subtract(row: Array, weight: complex, other: Array) -> None:
     for q in range(row.size):
         row[q] -= weight * other[q]
-
-
-@kernel
-def _square(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag

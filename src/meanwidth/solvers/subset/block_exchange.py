@@ -1,0 +1,175 @@
+"""Forward selection and swaps by Gram-Schmidt: for groups, and for nearly dependent columns."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.jit import kernel, square
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import GroupSparse, Sparse
+from meanwidth.solvers.column_pool import pool_capacity
+from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.subset.compressed import compress, least_squares
+from meanwidth.solvers.subset.scales import (
+    DEPENDENT,
+    FIRM_MARGIN,
+    TIE,
+    inverse_norms,
+    loss_rounding,
+)
+
+# A sweep over the swaps costs the cube of the number of columns.
+_MAX_SUPPORT = 256
+_CANDIDATE_COLUMNS = 128
+_MAX_ROUNDS = _MAX_SWAPS = 100
+
+
+def fits_shortlist(problem: Problem) -> bool:
+    """Whether the set counts blocks of columns, and the largest support is small enough."""
+    within = problem.within
+    if within.ordered or not isinstance(within, Sparse | GroupSparse):
+        return False
+    block_of, kept, s = _blocks(problem)
+    most = np.sort(np.bincount(block_of))[-(s + kept.size + 1) :].sum()
+    return bool(most <= min(_MAX_SUPPORT, pool_capacity(problem.design)))
+
+
+def block_exchange(problem: Problem, start: Point) -> Refined:
+    """Search among the support and the blocks most correlated with the residual, and repeat."""
+    block_of, kept, s = _blocks(problem)
+    sizes, point = np.bincount(block_of), start
+    for _ in range(_MAX_ROUNDS):
+        gains = np.bincount(
+            block_of, squared_modulus(point.downhill * inverse_norms(problem.design))
+        )
+        current = np.setdiff1d(block_of[point.x != 0], kept)
+        gains[current] = gains[kept] = -np.inf
+        held = kept.size + current.size
+        others = np.argsort(-gains)[: sizes.size - held]
+        room = pool_capacity(problem.design) - sizes[current].sum() - kept.size
+        count = max(
+            np.searchsorted(np.cumsum(sizes[others]), min(room, _CANDIDATE_COLUMNS), "right"), 1
+        )
+        shortlist = _Shortlist(problem, block_of, np.concatenate([kept, current, others[:count]]))
+        found = shortlist.search(kept.size, list(range(kept.size, held)), s)
+        rounding = loss_rounding(problem, point.loss)
+        stalled = found.point.loss >= point.loss - rounding
+        if found.point.loss <= point.loss + rounding:
+            point = found.point
+        if stalled or count >= others.size or point.loss <= problem.zero_loss:
+            return Refined(point, True, found.decisive, found.ambiguous)
+        if problem.budget.exhausted():
+            break
+    return Refined(point, converged=False)
+
+
+def _blocks(problem: Problem) -> tuple[Array, Array, int]:
+    """Each column's block, the blocks that are not counted, and the count."""
+    within = problem.within
+    if isinstance(within, GroupSparse):
+        return within.group_of, np.empty(0, np.intp), within.known_size
+    assert isinstance(within, Sparse)
+    return np.arange(problem.d), np.array(within.keep, np.intp), within.known_size
+
+
+class _Shortlist:
+    """Some blocks, numbered from 0. A state is their columns and y, less a span that is fitted."""
+
+    def __init__(self, problem: Problem, block_of: Array, listed: Array) -> None:
+        self._problem = problem
+        members = [np.flatnonzero(block_of == block) for block in listed]
+        self._indices = np.concatenate(members)
+        self._bounds = np.cumsum([0, *map(len, members)])
+        self._vectors, self._scales = compress(problem, self._indices)
+
+    def search(self, kept: int, chosen: list[int], s: int) -> Refined:
+        """Fill the support greedily, then make the best swap while one gains."""
+        problem = self._problem
+        base = self._without(self._vectors, range(kept))
+        state = self._without(base, chosen)
+        while len(chosen) < s and (gains := self._gains(state)).max() > problem.zero_loss / 10:
+            chosen.append(int(gains.argmax()))
+            state = self._without(state, chosen[-1:])
+        loss, least, tied = squared_norm(state[-1]), math.inf, False
+        for _ in range(_MAX_SWAPS if chosen else 0):
+            swaps = []
+            for leaving, rest in self._each_left_out(base, chosen):
+                gains = self._gains(rest)
+                cost, gains[leaving] = gains[leaving], 0
+                swaps.append((cost - gains.max(), cost, leaving, int(gains.argmax())))
+            least, _, leaving, entering = min(swaps)
+            tied = any(
+                rise < TIE * cost and cost > TIE * problem.null_loss for rise, cost, *_ in swaps
+            )
+            if least >= -loss_rounding(problem, loss) or problem.budget.exhausted():
+                break
+            chosen[chosen.index(leaving)] = entering
+            loss = max(loss + least, 0.0)
+        point, rank = self._fit([*range(kept), *chosen])
+        noise_gain = point.loss / max(problem.n - rank, 1) * math.log(problem.d)
+        dependent = rank < np.count_nonzero(point.x)
+        return Refined(point, True, least > FIRM_MARGIN * noise_gain, tied or dependent)
+
+    def _each_left_out(self, state: Array, chosen: list[int]) -> Iterator[tuple[int, Array]]:
+        """For each block the state with all the others fitted; halving shares most of the work."""
+        if len(chosen) == 1:
+            yield chosen[0], state
+            return
+        first, second = chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]
+        yield from self._each_left_out(self._without(state, second), first)
+        yield from self._each_left_out(self._without(state, first), second)
+
+    def _without(self, state: Array, fitted: range | list[int]) -> Array:
+        state = state.copy()
+        for block in fitted:
+            _eliminate(state, self._bounds[block], self._bounds[block + 1])
+        return state
+
+    def _gains(self, state: Array) -> Array:
+        return _block_gains(state, self._bounds, np.empty_like(state))
+
+    def _fit(self, support: list[int]) -> tuple[Point, int]:
+        block_of = np.repeat(np.arange(self._bounds.size - 1), np.diff(self._bounds))
+        places = np.flatnonzero(np.isin(block_of, support))
+        coefficients, _, rank = least_squares(self._vectors[places], self._vectors[-1])
+        x = self._problem.zeros()
+        x[self._indices[places]] = coefficients * self._scales[places]
+        return self._problem.at(x), int(rank)
+
+
+@kernel
+def _eliminate(vectors: Array, first: int, stop: int) -> float:
+    """Project vectors[first:stop] out of all vectors, and return what the last one loses."""
+    gain = 0.0
+    for j in range(first, stop):
+        pivot, size = vectors[j], 0.0
+        for i in range(pivot.size):
+            size += square(pivot[i])
+        for other in range(len(vectors) if size > DEPENDENT**2 else 0):
+            if other != j:
+                vector, overlap = vectors[other], 0 * pivot[0]
+                for i in range(pivot.size):
+                    overlap += pivot[i].conjugate() * vector[i]
+                weight = overlap * (1 / size)
+                for i in range(pivot.size):
+                    vector[i] -= weight * pivot[i]
+                if other == len(vectors) - 1:
+                    gain += square(overlap) / size
+        for i in range(pivot.size):
+            pivot[i] = 0
+    return gain
+
+
+@kernel
+def _block_gains(state: Array, bounds: Array, scratch: Array) -> Array:
+    gains = np.empty(bounds.size - 1, np.float64)
+    for block in range(gains.size):
+        size = bounds[block + 1] - bounds[block]
+        for j in range(size + 1):
+            source = state[bounds[block] + j if j < size else len(state) - 1]
+            for i in range(source.size):
+                scratch[j, i] = source[i]
+        gains[block] = _eliminate(scratch[: size + 1], size - size, size)
+    return gains

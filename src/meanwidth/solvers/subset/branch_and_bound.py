@@ -1,0 +1,169 @@
+"""Proofs for best subset: a search of the tree of supports, with its suspects fitted accurately."""
+
+import math
+
+import numpy as np
+
+from meanwidth.core.arrays import EPSILON, Array
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import Sparse
+from meanwidth.solvers.column_pool import pool_capacity
+from meanwidth.solvers.roles import Bound
+from meanwidth.solvers.subset.compressed import compress, least_squares
+from meanwidth.solvers.subset.leaps import Leaps, prepare_leaps
+from meanwidth.solvers.subset.perspective import Perspective, prepare_perspective
+from meanwidth.solvers.subset.scales import DEPENDENT
+from meanwidth.solvers.subset.tree import NODE_WORK, explore, plant
+
+# Work is counted in vectorised operations, of which a core does several billion a second.
+_CHEAP_WORK, _CERTIFY_WORK = 5e6, 4e10
+_WORK_PER_VISIT = 2e7
+_SUSPECT_WORK = 1e5
+# Without `certify`, the most rows * d^2 that are spent on factoring A.
+_CHEAP_FACTORS = 2e7
+# The Gram matrix of this many columns takes 200 MB.
+_MAX_COLUMNS = 5000
+# The stack of inverses that leaps and bounds keeps.
+_MAX_LEAPS_ENTRIES = 2**25
+# The least singular values of unit columns at which each bound is accurate and strong enough.
+_LEAPS_CONDITION, _PERSPECTIVE_CONDITION = 1e-6, 0.03
+# Up to this many columns the cheap nodes of leaps and bounds outweigh its weaker bound.
+_LEAPS_COLUMNS = 48
+_MAX_PERSPECTIVE_COLUMNS = 2000
+
+
+def can_prove(problem: Problem) -> bool:
+    """Whether the set is `Sparse`, and the search can be set up at a cost that was asked for."""
+    within, design, d = problem.within, problem.design, problem.d
+    if not isinstance(within, Sparse):
+        return False
+    s, rows = within.known_size, design.shape[0]
+    if not problem.certify and rows * d * (d if s > 1 else min(d, 32)) > _CHEAP_FACTORS:
+        return False
+    if not (design.dense or pool_capacity(design) == d) or (s > 1 and d > _MAX_COLUMNS):
+        return False
+    return d < problem.n or _can_enumerate(problem, d - len(within.keep), s)
+
+
+def branch_and_bound(problem: Problem, point: Point) -> Bound:
+    """Rule out every support whose loss could be below the best one's by more than the tolerance.
+
+    Independent columns give bounds that prune the tree; others leave enumeration. If the work runs
+    out, the bound is the least over the open nodes.
+    """
+    subsets = _Subsets(problem, point.loss)
+    columns, y = subsets.free_columns()
+    s = min(subsets.s, len(columns))
+    if s in (0, len(columns)):
+        subsets.examine(np.arange(s)[None])
+        return subsets.bound(math.inf)
+    floor, leaps, perspective = _relaxations(problem, columns, y, s)
+    if floor >= subsets.cut or not (
+        leaps or perspective or _can_enumerate(problem, len(columns), s)
+    ):
+        return subsets.bound(floor)
+    tree = plant(columns, y, s, problem.null_loss)
+    depth, work_left = 0, _allowed_work(problem)
+    while depth >= 0 and work_left > 0 and not problem.budget.exhausted():
+        most_work = min(work_left, _WORK_PER_VISIT)
+        depth, found, work = explore(tree, leaps, perspective, depth, subsets.cut, most_work)
+        subsets.examine(tree.suspects[:found])
+        work_left -= work + found * _SUSPECT_WORK
+        if max(floor, problem.zero_loss) >= subsets.cut:
+            break
+    return subsets.bound(max(floor, tree.bounds[: depth + 1].min(initial=math.inf)))
+
+
+def _allowed_work(problem: Problem) -> float:
+    if not problem.certify:
+        return _CHEAP_WORK
+    return math.inf if problem.budget.timed else _CERTIFY_WORK
+
+
+def _can_enumerate(problem: Problem, d: int, s: int) -> bool:
+    """Whether the whole tree fits in the work allowed; in a time limit, whether it ever could."""
+    if not 1 < s < d:
+        return True
+    log_nodes = math.lgamma(d + 1) - math.lgamma(s) - math.lgamma(d - s + 2)
+    allowed = min(_allowed_work(problem), 1e4 * _CERTIFY_WORK)
+    return log_nodes + math.log(2 * NODE_WORK + d) <= math.log(allowed)
+
+
+def _relaxations(
+    problem: Problem, columns: Array, y: Array, s: int
+) -> tuple[float, Leaps | None, Perspective | None]:
+    """The bound that all columns together give, and the better of the bounds for nodes, if any."""
+    d, rows = columns.shape
+    if d >= rows or s == 1:
+        return 0.0, None, None
+    least = np.linalg.svd(columns, compute_uv=False)[-1]
+    strong = least > _PERSPECTIVE_CONDITION and _LEAPS_COLUMNS < d <= _MAX_PERSPECTIVE_COLUMNS
+    if problem.certify and strong:
+        # A kept column's sign constraint is relaxed, and the others' need not be.
+        return 0.0, None, prepare_perspective(columns, y, s, problem.within.ordered)
+    if least > _LEAPS_CONDITION and (s + 1) * d * d <= _MAX_LEAPS_ENTRIES:
+        return 0.0, prepare_leaps(columns, y, s, problem.null_loss), None
+    coefficients, loss, _ = least_squares(columns, y)
+    return float(_less_rounding(problem, loss, coefficients)), None, None
+
+
+def _less_rounding(problem: Problem, losses: Array, coefficients: Array) -> Array:
+    """Orthogonal factors fit columns that are off by rounding, which the coefficients magnify."""
+    sizes = np.linalg.norm(coefficients, axis=-1) + math.sqrt(problem.null_loss)
+    return np.maximum(np.sqrt(losses) - 2 * EPSILON * sizes, 0) ** 2
+
+
+class _Subsets:
+    """Accurate fits of single supports, the best of them, and a bound below them all."""
+
+    def __init__(self, problem: Problem, loss: float) -> None:
+        assert isinstance(within := problem.within, Sparse)
+        self._problem, self.s = problem, within.known_size
+        self._indices = np.arange(problem.d) if self.s else np.array(within.keep, np.intp)
+        self._vectors, self._scales = compress(problem, self._indices)
+        is_kept = np.zeros(problem.d, bool)
+        is_kept[list(within.keep)] = True
+        is_kept, nonzero = is_kept[self._indices], self._scales > 0
+        self._kept, self._free = np.flatnonzero(is_kept), np.flatnonzero(nonzero & ~is_kept)
+        self._loss, self._least = loss, math.inf
+        self._x: Array | None = None
+
+    @property
+    def cut(self) -> float:
+        """Supports with at least this loss need no look."""
+        return self._loss * (1 - self._problem.tol / 2)
+
+    def free_columns(self) -> tuple[Array, Array]:
+        """The columns that count, and y, outside the span of the kept ones."""
+        vectors = self._vectors[np.append(self._free, -1)]
+        if self._kept.size:
+            _, values, basis = np.linalg.svd(self._vectors[self._kept], full_matrices=False)
+            basis = basis[values > DEPENDENT]
+            vectors -= (vectors @ basis.conj().T) @ basis
+        return vectors[:-1], vectors[-1]
+
+    def examine(self, suspects: Array) -> None:
+        """Fit each row of positions among the free columns, together with the kept columns."""
+        if not len(suspects):
+            return
+        problem, y = self._problem, self._vectors[-1]
+        supports = np.hstack([np.tile(self._kept, (len(suspects), 1)), self._free[suspects]])
+        coefficients, losses, _ = least_squares(self._vectors[supports], y)
+        if problem.within.ordered:
+            for i in np.flatnonzero((coefficients < 0).any(axis=1) & (losses < self._loss)):
+                coefficients[i], losses[i] = _nonnegative_fit(self._vectors[supports[i]], y)
+        self._least = min(self._least, _less_rounding(problem, losses, coefficients).min())
+        if losses[best := losses.argmin()] < self._loss:
+            self._loss, self._x = float(losses[best]), problem.zeros()
+            support = supports[best]
+            self._x[self._indices[support]] = coefficients[best] * self._scales[support]
+
+    def bound(self, unexplored: float) -> Bound:
+        return Bound(float(min(unexplored, self._least, self.cut)), self._x)
+
+
+def _nonnegative_fit(columns: Array, y: Array) -> tuple[Array, float]:
+    from scipy.optimize import nnls
+
+    coefficients, distance = nnls(columns.T, y, maxiter=100 * len(columns))
+    return coefficients, distance**2

@@ -1,0 +1,167 @@
+"""The bound of the perspective relaxation, which the least eigenvalues of the Gram matrix allow.
+
+Take a diagonal D with G - D positive semidefinite, and scale the columns so that D = I and
+G = Q + I. The tangent of the convex part at any x, with c = A'y - Q x, gives for every w
+
+    |y - A w|^2 >= |y|^2 - x'Q x - 2 Re <c, w> + |w|^2,
+
+so a node with m places left has a loss of at least |y|^2 - x'Q x, less |c_j|^2 summed over the
+columns fixed in and the m largest free ones. The best x minimises x'Q x - 2 Re <A'y, x> plus, for a
+free entry, 2 t |x_j| up to the knee t and |x_j|^2 + t^2 beyond, where sum min(|x_j| / t, 1) = m.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meanwidth.core.arrays import EPSILON, Array, squared_modulus, squared_norm
+from meanwidth.core.jit import kernel, square
+from meanwidth.solvers.subset.tableau import subtract
+
+_MAX_SWEEPS = 60
+# The weights of the barrier that keeps G - D definite, one for each Newton step.
+_BARRIERS = (1.0, 1.0, 0.3, 0.3, 0.1, 0.1, 0.1, 0.03, 0.03, 0.03, 0.03, 0.03)
+
+
+class Perspective(NamedTuple):
+    """Q, A'y and |y|^2 less an allowance for rounding; then x and t for each depth, and scratch."""
+
+    quadratic: Array
+    targets: Array
+    null_loss: float
+    nonnegative: bool
+    signals: Array
+    knees: Array
+    pulls: Array
+    strongest: Array
+    fixed: Array
+
+
+def prepare_perspective(columns: Array, y: Array, s: int, nonnegative: bool) -> Perspective:
+    """For well-conditioned columns (in rows) of at most unit norm."""
+    d, gram = len(columns), columns.conj() @ columns.T
+    least = np.linalg.eigvalsh(gram)[0]
+    scales = _largest_diagonal(gram, least) ** -0.5
+    targets = scales * (columns.conj() @ y)
+    return Perspective(
+        quadratic=np.ascontiguousarray((scales[:, None] * gram * scales - np.eye(d)).T),
+        targets=targets,
+        null_loss=squared_norm(y) * (1 - 8 * d * EPSILON / least),
+        nonnegative=nonnegative,
+        signals=np.zeros((s, d), y.dtype),
+        knees=np.full(s, np.sqrt(squared_norm(y) * least / s)),
+        pulls=np.empty_like(targets),
+        strongest=np.empty(s + 1),
+        fixed=np.empty(d, bool),
+    )
+
+
+def _largest_diagonal(gram: Array, least: float) -> Array:
+    """Approach the D of largest determinant, by Newton's method on log det D + b log det (G - D)."""
+    diagonal = np.full(len(gram), least / 2)
+    for barrier in _BARRIERS:
+        inverse = np.linalg.inv(gram - np.diag(diagonal))
+        slope = 1 / diagonal - barrier * inverse.diagonal().real
+        step = np.linalg.solve(barrier * squared_modulus(inverse) + np.diag(diagonal**-2), slope)
+        while not _is_definite(gram, diagonal + 1.1 * step):
+            step /= 2
+        diagonal = diagonal + step
+    return diagonal * (1 - 1e-6)  # far more than the rounding of that test
+
+
+def _is_definite(gram: Array, diagonal: Array) -> bool:
+    try:
+        np.linalg.cholesky(gram - np.diag(diagonal))
+    except np.linalg.LinAlgError:
+        return False
+    return bool(diagonal.min() > 0)
+
+
+@kernel
+def perspective_bound(
+    state: Perspective, free: Array, chosen: Array, depth: int, fresh: bool, cut: float
+) -> tuple[int, float, int]:
+    """The column to branch on or -1, the bound and the work; `free` is finite for free columns.
+
+    Coordinate descent runs until the bound reaches the cut, or plainly cannot. Free columns that
+    could enter only by raising the bound past the cut are fixed out.
+    """
+    quadratic, targets, null_loss, nonnegative, signals, knees, pulls, strongest, fixed = state
+    d, slots, x = targets.size, chosen.size - depth, signals[depth]
+    if fresh and depth:
+        knees[depth] = knees[depth - 1]
+        for j in range(d):
+            x[j] = signals[depth - 1, j]
+    for j in range(d):
+        pulls[j], fixed[j] = targets[j], False
+    for k in range(depth):
+        fixed[chosen[k]] = True
+    updates = 0
+    for j in range(d):
+        if not fixed[j] and not (j < free.size and free[j] < np.inf):
+            x[j] = 0
+        elif x[j] != 0:
+            updates += 1
+            subtract(pulls, x[j], quadratic[j])
+
+    knee, bound = knees[depth], 0.0
+    for sweep in range(_MAX_SWEEPS):
+        used, give, penalty = 0.0, slots / knee, 0.0
+        for j in range(d):
+            if not fixed[j] and not (j < free.size and free[j] < np.inf):
+                continue
+            if x[j] == 0 and not fixed[j] and square(pulls[j]) <= knee * knee:
+                continue
+            curvature = quadratic[j, j].real
+            pull = pulls[j] + curvature * x[j]
+            size = 0.0 if nonnegative and pull.real < 0 else np.sqrt(square(pull))
+            length = size / (curvature + 1)
+            if not fixed[j] and length < knee:
+                length = max(size - knee, 0.0) / curvature
+                give += 1.5 / (curvature * knee) if length else 0.0
+                penalty += 2 * knee * length
+            else:
+                penalty += length * length + (0.0 if fixed[j] else knee * knee)
+            used += 0.0 if fixed[j] else min(length / knee, 1.0)
+            value = pull * (length / size if length else 0.0)
+            if value != x[j]:
+                updates += 1
+                subtract(pulls, value - x[j], quadratic[j])
+                x[j] = value
+        penalty -= slots * knee * knee
+        knee = min(max(knee + (used - slots) / give, knee / 2), 2 * knee)
+        if sweep % 2 == 0:
+            continue
+
+        bound, relaxed = null_loss, null_loss + penalty
+        for k in range(slots + 1):
+            strongest[k] = 0.0
+        for j in range(d):
+            bound -= (x[j].conjugate() * (targets[j] - pulls[j])).real
+            relaxed -= (x[j].conjugate() * (targets[j] + pulls[j])).real
+            gain = 0.0 if nonnegative and pulls[j].real < 0 else square(pulls[j])
+            if fixed[j]:
+                bound -= gain
+            elif gain > strongest[slots] and j < free.size and free[j] < np.inf:
+                k = slots
+                while k and strongest[k - 1] < gain:
+                    strongest[k] = strongest[k - 1]
+                    k -= 1
+                strongest[k] = gain
+        for k in range(slots):
+            bound -= strongest[k]
+        hopeless = abs(used - slots) < 0.3 and relaxed + (relaxed - bound) / 2 < cut
+        if bound >= cut or (hopeless and sweep >= 3):
+            break
+    knees[depth] = knee
+
+    largest, count = -1, 0
+    for j in range(free.size):
+        if free[j] < np.inf:
+            if bound + strongest[slots - 1] - square(pulls[j]) >= cut:
+                free[j] = np.inf
+                continue
+            count += 1
+            if largest < 0 or square(x[j]) > square(x[largest]):
+                largest = j
+    return largest if count >= slots else -1, bound, (updates + 20 * (sweep + 1)) * d
