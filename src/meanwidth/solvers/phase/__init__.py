@@ -1,0 +1,1 @@
+"""Solvers of the phase model. Starts fit amplitudes; refiners lower the true intensity loss."""

@@ -1,0 +1,115 @@
+"""The moduli that intensities suggest, and least squares on them.
+
+Starts fit amplitudes because that loss has fewer false minima than the intensity loss, and is
+well conditioned at an exact solution.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.jit import kernel
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.phase.conjugate_gradients import minimise
+from meanwidth.solvers.phase.frames import Frame
+
+EXACT = 5e-20
+"""A mean squared amplitude error this small makes the intensity loss zero to rounding."""
+
+# The least of many noisy intensities lies about this many standard deviations below zero.
+_DEEPEST_NOISE = 2.0
+# Noise this large, relative to the signal, leaves a measurement without information.
+_USELESS = 1e6
+# A start needs only the right basin: it stops once a few steps gain less than this share.
+_ROUGH = 0.02
+_MAX_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Amplitudes:
+    """For each problem of a batch, the moduli that B c should have in a frame.
+
+    Attributes:
+        values: The moduli, divided by `scale` so that their mean square is about 1.
+        noise: The variance of the error in each.
+        trust: Weights between 0 and 1 that mute rows which are missing or drowned in noise.
+    """
+
+    values: Array
+    noise: Array
+    trust: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, frame: Frame, *problems: Problem) -> "Amplitudes":
+        parts = zip(*(_read(problem, frame.gains) for problem in problems), strict=True)
+        return cls(*(np.stack(part) if len(problems) > 1 else part[0][None] for part in parts))
+
+    def misfit(self, z: Array) -> Array:
+        """The mean squared error of the moduli of each z."""
+        return np.vecdot((np.abs(z) - self.values) ** 2, self.trust) / self.trust.sum(axis=1)
+
+    def signals(self, frame: Frame, c: Array) -> Array:
+        return frame.signal(c) * self.scale[:, None]
+
+    def polish(self, frame: Frame, problems: Sequence[Problem], x: Array) -> Array:
+        """Descend from each signal until the moduli are met exactly, or progress slows."""
+        advance = partial(_advance, self.values, self.trust)
+        floors = EXACT * self.trust.sum(axis=1)
+        return minimise(frame, problems, x, self.scale, advance, floors, _ROUGH, _MAX_STEPS)[0]
+
+
+def _read(problem: Problem, gains: Array) -> tuple[Array, Array, Array, Array]:
+    y, seen = problem.y, gains > 0
+    if problem.background is not None:
+        lit = problem.background > 0
+        least = ((y[lit] + _DEEPEST_NOISE * (problem.sigma or 0)) / problem.background[lit]).min()
+        y = y - least * problem.background
+    sigma = problem.sigma
+    if sigma is None:  # only noise makes an intensity negative
+        negative = y[y < 0]
+        sigma = float(np.sqrt(np.mean(negative**2))) if negative.size else 0.0
+    top = gains.max() or 1.0
+    powers = (gains / top) ** 2
+    per_power = reciprocal(powers)
+    intensities = np.maximum(y, 0) * per_power
+    trust = seen.astype(np.float32)
+    noise = np.float32(_USELESS) * (1 - trust)
+    if sigma:
+        level = max(y @ powers, sigma * np.sqrt(powers @ powers)) / max(powers @ powers, 1)
+        spread = np.minimum(sigma / (level or 1.0) * per_power, _USELESS)
+        trust /= 1 + spread**2
+        trust /= trust.max() or 1.0
+    level = float(np.average(intensities, weights=trust)) if seen.any() else 0.0
+    intensities /= level or 1.0
+    if sigma:  # the slope of the square root, kept finite at zero
+        intensities = np.minimum(intensities, _USELESS)
+        noise += spread**2 / (
+            4 * np.minimum(intensities, 1 + 1 / (spread + 1e-9)) + 2 * spread + 1e-30
+        )
+    return np.sqrt(intensities), noise, trust, np.sqrt(level or 1.0) / top
+
+
+@kernel
+def _advance(
+    values: Array, trust: Array, members: Array, z: Array, change: Array, out: Array
+) -> None:
+    for k in range(members.size):
+        b, w, point, line = values[members[k]], trust[members[k]], z[members[k]], change[k]
+        slope, curvature = 0.0, 0.0
+        for i in range(b.size):
+            modulus = np.sqrt(point[i].real ** 2 + point[i].imag ** 2 + 1e-60)
+            radial = (point[i].real * line[i].real + point[i].imag * line[i].imag) / modulus
+            slope += w[i] * radial * (b[i] - modulus)
+            curvature += w[i] * radial * radial
+        step, loss = slope / curvature if curvature > 0 else 0.0, 0.0
+        for i in range(b.size):
+            moved = point[i] + step * line[i]
+            modulus = np.sqrt(moved.real**2 + moved.imag**2 + 1e-60)
+            error = b[i] - modulus
+            loss += w[i] * error * error
+            point[i], line[i] = moved, moved * (w[i] * error / modulus)
+        out[0, k], out[1, k] = step, loss

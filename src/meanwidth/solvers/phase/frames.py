@@ -1,0 +1,274 @@
+"""A design in the form that phase solvers search in: balanced, batched and in single precision.
+
+A phaseless measurement can be rescaled but not mixed with others, so rows are only brought to unit
+norm. The unknown can be changed freely, so columns are scaled here and whitened in `whitening`.
+"""
+
+import weakref
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, blocks, read_only, reciprocal, squared_modulus
+from meanwidth.core.jit import kernel
+from meanwidth.core.threads import split_range
+from meanwidth.designs import Dense, Design
+from meanwidth.designs.derived import Adjusted
+from meanwidth.designs.fourier import MaskedFourier
+from meanwidth.models.problem import Problem
+from meanwidth.sets import Support
+
+Value = TypeVar("Value")
+
+# Rows this much longer than the typical one distort the column norms, which are measured again.
+_UNEVEN = 4.0
+_BALANCING_ROUNDS = 4
+# A matrix-free design of at most this many entries has its row norms measured, not estimated.
+_EXACT_NORM_ENTRIES = 2**20
+_NORM_PROBES = 16
+# Estimated norms that vary by less than this share are equal, up to the error of the probes.
+_PROBE_SPREAD = 0.3
+# The relative error within which A'A counts as diagonal.
+_DIAGONAL = 1e-5
+
+
+class Frame:
+    """Coordinates c for the signal, and a matrix B with A signal(c) = gains * (B c).
+
+    Every method takes a batch, with one vector in each row.
+
+    Attributes:
+        gains: The length of each row of A; 0 for a row that measures nothing.
+        size: The number of coordinates.
+        rank: The rank of B, if known.
+        energy: The mean squared norm of the rows of B.
+        spectrum: If the columns of B are orthonormal or zero, the relative power that each
+            carries of an isotropic signal; otherwise None.
+        field: The single-precision type of c.
+        wave: The single-precision type of B c.
+    """
+
+    gains: Array
+    size: int
+    rank: int | None = None
+    energy: float = 1.0
+    spectrum: Array | None = None
+    field: type
+    wave: type
+
+    def forward(self, c: Array) -> Array:
+        raise NotImplementedError
+
+    def adjoint(self, r: Array) -> Array:
+        raise NotImplementedError
+
+    def signal(self, c: Array) -> Array:
+        raise NotImplementedError
+
+    def coordinates(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def random(self, rng: np.random.Generator) -> Array:
+        """A batch of one Gaussian c whose measurements have a mean square of about 1."""
+        parts = 2 if self.field is np.complex64 else 1
+        c = rng.standard_normal((1, parts * self.size), np.float32).view(self.field)
+        return c / np.float32(np.sqrt(parts * self.energy))
+
+    def in_field(self, c: Array) -> Array:
+        return np.ascontiguousarray(c if self.field is np.complex64 else c.real, self.field)
+
+
+class Balanced(Frame):
+    """B = diag(row_factors) `inner` diag(column_factors), on the entries that the set leaves free.
+
+    This class needs only products; its subclasses hold a copy of B.
+    """
+
+    def __init__(self, problem: Problem, scale_columns: bool) -> None:
+        self.inner, row_scale, column_scale = unwrapped(problem.design)
+        if self.inner is problem.design:  # it remembers this frame, and a cycle would delay freeing
+            self.inner = weakref.proxy(self.inner)
+        self._d = problem.d
+        self.field = np.complex64 if problem.is_complex else np.float32
+        self.wave = np.complex64 if self.inner.is_complex else self.field
+        norms = np.sqrt(self.inner.squared_column_norms)
+        factors = reciprocal(norms) if scale_columns else (norms > 0) * column_scale
+        self.free: Array | slice = slice(None)
+        if isinstance(problem.within, Support):
+            mask = problem.within.mask.ravel()
+            if self.inner.explicit and mask.any():
+                self.free = np.flatnonzero(mask)
+                self.inner = self.inner.take_columns(self.free)
+            factors = (factors * mask)[self.free]
+        if not scale_columns and factors.any():
+            factors = factors / (factors * norms[self.free]).max()
+        self.size = factors.size
+        self.column_factors = factors
+        row_norms = self._balance(scale_columns)
+        self.row_factors = reciprocal(row_norms)
+        self.gains = row_scale * row_norms
+        self.units = self.column_factors / column_scale[self.free]
+
+    def _balance(self, scale_columns: bool) -> Array:
+        """Settle `column_factors`, and return the norms of the rows under them."""
+        row_norms = self._row_norms()
+        for _ in range(_BALANCING_ROUNDS * scale_columns):
+            if row_norms.max() <= _UNEVEN * np.median(row_norms):
+                break
+            squares = self.inner.column_squares(reciprocal(row_norms) ** 2, np.zeros(self.size))
+            previous, old_norms = self.column_factors, row_norms
+            self.column_factors = reciprocal(np.sqrt(squares)) * (previous > 0)
+            row_norms = self._row_norms()
+            changes = (row_norms * reciprocal(old_norms))[old_norms > 0]
+            if changes.max() < 2 * changes.min():
+                break
+        return self._find_diagonal(row_norms)
+
+    def _row_norms(self) -> Array:
+        rows = self.inner.shape[0]
+        squares = np.zeros(rows)
+        if rows * self.size <= _EXACT_NORM_ENTRIES:
+            for block in blocks(self.size, max(rows, self.size)):
+                columns = self.inner.columns(np.arange(block.start, block.stop))
+                squares += self.column_factors[block] ** 2 @ squared_modulus(columns)
+            return np.sqrt(squares)
+        rng = np.random.default_rng(0)
+        for block in blocks(_NORM_PROBES, max(rows, self.size), 2**22):
+            probes = rng.standard_normal((self.size, block.stop - block.start))
+            images = self.inner.forward(self.column_factors[:, None] * probes)
+            squares += squared_modulus(images).sum(axis=1)
+        norms = np.sqrt(squares / _NORM_PROBES)
+        even = norms.std() <= _PROBE_SPREAD * norms.mean()
+        return np.full(rows, np.sqrt(np.mean(norms**2))) if even else norms
+
+    def _find_diagonal(self, row_norms: Array) -> Array:
+        """Make the columns orthonormal if scaling can, as for a transform given as an operator."""
+        live = self.column_factors > 0
+        probes = np.random.default_rng(0).uniform(1, 2, (self.size, 2)) * live[:, None]
+        images = self.inner.adjoint(self.inner.forward(probes))
+        images = images if self.field is np.complex64 else images.real
+        first, second = (images[live] / probes[live]).T
+        even = row_norms.max() <= _UNEVEN * row_norms.min()
+        if not even or (np.abs(first - second) > _DIAGONAL * first.real).any():
+            return row_norms
+        squares = np.zeros(self.size)
+        squares[live] = first.real
+        return self._orthonormalise(squares)
+
+    def _orthonormalise(self, squares: Array) -> Array:
+        """Scale orthogonal columns of these squared norms to unit norm; return the row norms."""
+        live = (self.column_factors > 0) & (squares > 0)
+        self.column_factors = reciprocal(np.sqrt(squares)) * live
+        self.spectrum, self.rank = live.astype(np.float32), int(live.sum())
+        self.energy = max(self.rank, 1) / self.inner.shape[0]
+        return np.ones(self.inner.shape[0])
+
+    def forward(self, c: Array) -> Array:
+        z = self.inner.forward((c * self.column_factors).T).T
+        return np.ascontiguousarray(z * self.row_factors, self.wave)
+
+    def adjoint(self, r: Array) -> Array:
+        return self.in_field(self.inner.adjoint((r * self.row_factors).T).T * self.column_factors)
+
+    def signal(self, c: Array) -> Array:
+        x = np.zeros((len(c), self._d), np.result_type(c, float))
+        x[:, self.free] = c * self.units
+        return x
+
+    def coordinates(self, x: Array) -> Array:
+        return self.in_field(x[:, self.free] * reciprocal(self.units))
+
+
+class Stored(Frame):
+    """A frame whose `matrix` is B."""
+
+    matrix: Array
+
+    def forward(self, c: Array) -> Array:
+        return c @ self.matrix.T
+
+    def adjoint(self, r: Array) -> Array:
+        if self.wave is np.complex64:
+            return self.in_field((r.conj() @ self.matrix).conj())
+        return r @ self.matrix
+
+
+class PackedRows(Stored, Balanced):
+    """A dense design, copied once into unit rows."""
+
+    def _row_norms(self) -> Array:
+        assert isinstance(self.inner, Dense)
+        if not hasattr(self, "matrix"):
+            self.matrix = np.empty(self.inner.shape, self.wave)
+        norms = np.empty(len(self.matrix))
+        split_range(partial(self._pack, self.inner.array, norms), norms.size, 2 * self.matrix.size)
+        return norms
+
+    def _pack(self, array: Array, norms: Array, start: int, stop: int) -> None:
+        factors = np.repeat(self.column_factors, 2 if self.wave is np.complex64 else 1)
+        source, packed, norms = array[start:stop], self.matrix[start:stop], norms[start:stop]
+        for block in blocks(len(source), self.size, 2**17):
+            rows = np.ascontiguousarray(source[block], np.result_type(source, self.wave))
+            parts = read_only(rows.view(rows.real.dtype))
+            _pack_unit_rows(parts, factors, packed[block].view(np.float32), norms[block])
+
+    def _find_diagonal(self, row_norms: Array) -> Array:
+        return row_norms
+
+
+class Masks(Balanced):
+    """A `MaskedFourier`, whose columns are orthogonal, with `masks` scaled to make them unit."""
+
+    inner: MaskedFourier
+
+    def _balance(self, scale_columns: bool) -> Array:
+        row_norms = self._orthonormalise(self.inner.squared_column_norms)
+        factors = self.column_factors.reshape(self.inner.signal_shape)
+        self.masks = np.empty(self.inner.masks.shape, np.complex64)
+        np.multiply(self.inner.modulations, factors, out=self.masks)
+        self.conjugates = self.masks.conj()
+        return row_norms
+
+    def forward(self, c: Array) -> Array:
+        waves = self.masks * c.reshape(len(c), 1, *self.inner.signal_shape)
+        return self.inner.transform(waves).reshape(len(c), -1)
+
+    def adjoint(self, r: Array) -> Array:
+        waves = self.inner.invert(r.reshape(len(r), *self.inner.measurement_shape).copy())
+        waves *= self.conjugates
+        return self.in_field(waves.sum(axis=1).reshape(len(r), -1))
+
+
+def balanced(problem: Problem, scale_columns: bool = True) -> Balanced:
+    """The design with unit rows; without `scale_columns`, c is a multiple of x."""
+    inner = unwrapped(problem.design)[0]
+    kind = {Dense: PackedRows, MaskedFourier: Masks}.get(type(inner), Balanced)
+    return remembered(problem, ("balanced", scale_columns), lambda: kind(problem, scale_columns))
+
+
+def remembered(problem: Problem, name: Hashable, build: Callable[[], Value]) -> Value:
+    """`build()`, kept with the design for every problem that has the same free entries."""
+    free = problem.within.mask.tobytes() if isinstance(problem.within, Support) else None
+    return problem.design.remember((name, problem.is_complex, free), build)
+
+
+def unwrapped(design: Design) -> tuple[Design, Array, Array]:
+    """The user's own design, and the factors by which its rows and columns were scaled."""
+    if isinstance(design, Adjusted):
+        return design.inner, design.row_scale, design.column_scale
+    return design, np.ones(design.shape[0]), np.ones(design.shape[1])
+
+
+@kernel
+def _pack_unit_rows(rows: Array, factors: Array, packed: Array, norms: Array) -> None:
+    for i in range(len(rows)):
+        row, out, total = rows[i], packed[i], 0.0
+        for j in range(row.size):
+            value = row[j] * factors[j]
+            total += value * value
+        norms[i] = np.sqrt(total)
+        scale = 1 / norms[i] if total > 0 else 0.0
+        for j in range(row.size):
+            out[j] = row[j] * factors[j] * scale

@@ -1,0 +1,27 @@
+"""The fast start for a dense design with many rows."""
+
+from collections.abc import Iterator
+
+from meanwidth.core.arrays import Array
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.frames import PackedRows, balanced
+from meanwidth.solvers.phase.row_projections import sweep
+from meanwidth.solvers.phase.sweeping import Sweeping
+
+# Overshooting makes up for the phase, which a complex measurement leaves free.
+_COMPLEX_RELAXATION = 1.25
+
+
+def kaczmarz(problem: Problem) -> Iterator[Array]:
+    """From a random point, project on {c : |<row, c>| = modulus} for each row in turn."""
+    frame = balanced(problem)
+    assert isinstance(frame, PackedRows)
+    amplitudes = Amplitudes.of(frame, problem)
+    steps = amplitudes.trust[0] * (_COMPLEX_RELAXATION if problem.is_complex else 1)
+    order = problem.rng.permutation(steps.size)  # neighbouring rows are often alike
+
+    def one_sweep(c: Array, offsets: Array) -> float:
+        return sweep(frame, order, c, offsets, amplitudes.values[0], steps) / float(steps.sum())
+
+    yield from Sweeping(problem, frame, amplitudes).run(one_sweep)

@@ -1,0 +1,53 @@
+"""The fast start for many masks: Kaczmarz's method, with a whole mask for a row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.core.jit import kernel
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.frames import Masks, balanced
+from meanwidth.solvers.phase.sweeping import Sweeping
+
+# Each entry overshoots by this factor on average over the masks, and by no more than the second
+# under its brightest mask, which keeps every step a contraction.
+_RELAXATION, _MAX_RELAXATION = 1.3, 1.8
+
+
+def mask_sweeps(problem: Problem) -> Iterator[Array]:
+    """From a random point, give each mask's spectrum its measured moduli in turn."""
+    frame = balanced(problem)
+    assert isinstance(frame, Masks)
+    design, count = frame.inner, len(frame.masks)
+    amplitudes = Amplitudes.of(frame, problem)
+    moduli, trust = amplitudes.values.reshape(count, -1), amplitudes.trust.reshape(count, -1)
+    brightest = np.maximum(squared_modulus(frame.masks).max(axis=0), 1e-30)
+    updates = frame.conjugates * np.minimum(_RELAXATION * count, _MAX_RELAXATION / brightest)
+    total_trust = float(trust.sum())
+
+    def one_sweep(c: Array, offsets: Array) -> float:
+        image, loss = c.reshape(design.signal_shape), 0.0
+        for k, offset in enumerate(offsets.reshape(count, -1)):
+            spectrum = design.transform(frame.masks[k] * image)
+            loss += _corrections(spectrum.reshape(-1), offset, moduli[k], trust[k])
+            wave = design.invert(spectrum)
+            wave *= updates[k]
+            image += wave if problem.is_complex else wave.real
+        return loss / total_trust
+
+    yield from Sweeping(problem, frame, amplitudes).run(one_sweep)
+
+
+@kernel
+def _corrections(spectrum: Array, offsets: Array, moduli: Array, trust: Array) -> float:
+    """Replace the spectrum by the change that gives `offsets` + spectrum these moduli."""
+    loss = 0.0
+    for i in range(moduli.size):
+        z = offsets[i] + spectrum[i]
+        modulus = np.sqrt(z.real * z.real + z.imag * z.imag + 1e-60)
+        error = moduli[i] - modulus
+        loss += trust[i] * error * error
+        spectrum[i] = z * (trust[i] * error / modulus)
+    return loss

@@ -1,0 +1,82 @@
+"""One Kaczmarz sweep over unit rows, as kernels that apply an update while taking the next dot."""
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.jit import kernel
+from meanwidth.solvers.phase.frames import PackedRows
+
+
+def sweep(
+    frame: PackedRows, order: Array, c: Array, offsets: Array, moduli: Array, steps: Array
+) -> float:
+    """Move c, in place, `steps[i]` of the way to |offsets[i] + <row i, c>| = moduli[i], row by row.
+
+    Returns the sum of the squared errors met on the way, weighted by `steps`.
+    """
+    if frame.wave is np.float32:
+        return _sweep_real(frame.matrix, order, c, offsets, moduli, steps)
+    parts = np.array([c.real, c.imag])
+    is_complex = frame.field is np.complex64
+    rows = frame.matrix.view(np.float32)
+    loss = _sweep_complex(rows, order, parts[0], parts[1], is_complex, offsets, moduli, steps)
+    c.real = parts[0]
+    if is_complex:
+        c.imag = parts[1]
+    return loss
+
+
+@kernel
+def _sweep_real(
+    rows: Array, order: Array, c: Array, offsets: Array, moduli: Array, steps: Array
+) -> float:
+    loss, move, last = 0.0, np.float32(0), rows[0]
+    for i in order:
+        row, dot = rows[i], np.float32(0)
+        for j in range(c.size):
+            c[j] += move * last[j]
+            dot += c[j] * row[j]
+        z = offsets[i] + dot
+        error = np.copysign(moduli[i], z) - z
+        loss += steps[i] * error * error
+        move, last = np.float32(steps[i] * error), row
+    for j in range(c.size):
+        c[j] += move * last[j]
+    return loss
+
+
+@kernel
+def _sweep_complex(
+    rows: Array,
+    order: Array,
+    real: Array,
+    imag: Array,
+    is_complex: bool,
+    offsets: Array,
+    moduli: Array,
+    steps: Array,
+) -> float:
+    # A real signal takes only the real part of each move, which is half of it, and so twice that.
+    along, across = (1.0, np.float32(1)) if is_complex else (2.0, np.float32(0))
+    loss, u, v, last = 0.0, np.float32(0), np.float32(0), rows[0]
+    for i in order:
+        row, p, q = rows[i], np.float32(0), np.float32(0)
+        imag_u, imag_v = across * u, across * v
+        for j in range(real.size):
+            a, b = last[2 * j], last[2 * j + 1]
+            m, n = real[j] + u * a + v * b, imag[j] + imag_v * a - imag_u * b
+            real[j], imag[j] = m, n
+            a, b = row[2 * j], row[2 * j + 1]
+            p += a * m - b * n
+            q += a * n + b * m
+        z_real, z_imag = offsets[i].real + p, offsets[i].imag + q
+        modulus = np.sqrt(z_real * z_real + z_imag * z_imag + 1e-60)
+        error = moduli[i] - modulus
+        loss += steps[i] * error * error
+        share = along * steps[i] * error / modulus
+        u, v, last = np.float32(share * z_real), np.float32(share * z_imag), row
+    for j in range(real.size):
+        a, b = last[2 * j], last[2 * j + 1]
+        real[j] += u * a + v * b
+        imag[j] += across * (v * a - u * b)
+    return loss

@@ -1,0 +1,92 @@
+"""The refiner for sparse signals: Newton's method on a support, which is grown and pruned."""
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import Count, GroupBall, GroupSparse, Sparse
+from meanwidth.solvers.phase.second_order import newton_on
+from meanwidth.solvers.roles import Refined
+
+MAX_PARAMETERS = 400
+"""Newton steps on more real parameters than this cost more than gradient steps."""
+
+# A trial support gets this many steps, to this relative gain, before it is judged.
+_TRIAL_STEPS, _TRIAL_TOL = 4, 1e-2
+_FINAL_STEPS = 100
+_MAX_MOVES = 30
+# In an exact fit, an entry below this share of the largest is a rounding error.
+_ROUNDING = 1e-11
+
+
+def support_search(problem: Problem, start: Point) -> Refined:
+    """Add the steepest entries, refit, drop the least, and refit, while that lowers the loss."""
+    assert isinstance(problem.within, Count)
+    search = _Search(problem, problem.within)
+    point, converged = search.fit(search.run(start.x).x, _FINAL_STEPS, 1e-2 * problem.tol)
+    point = search.cleaned(point)
+    return Refined(point if point.loss < start.loss else start, converged)
+
+
+def exact_vertex(problem: Problem, start: Point) -> Refined:
+    """Look for a sparse exact fit inside a ball, which projected gradient would near only slowly."""
+    within = problem.within
+    count: Count = Sparse(nonnegative=within.ordered)
+    parameters = 2 if problem.is_complex else 1
+    if isinstance(within, GroupBall):
+        count = GroupSparse(None, within.groups)
+        parameters *= int(within.group_sizes.max())
+    most = min(problem.n // 3, MAX_PARAMETERS) // parameters
+    search = _Search(problem, count.resized(min(2 * count.size_of(start.x), most)))
+    found = search.run(start.x)
+    point = problem.at(problem.project(search.cleaned(found).x))
+    return Refined(point if point.loss < start.loss else start, point.loss <= problem.zero_loss)
+
+
+class _Search:
+    def __init__(self, problem: Problem, count: Count) -> None:
+        self._problem, self._count = problem, count
+        self._norms = np.sqrt(problem.design.squared_column_norms)
+
+    def run(self, x: Array) -> Point:
+        problem, size = self._problem, self._count.size
+        best = self.fit(self._pruned(x), 3 * _TRIAL_STEPS)[0]
+        widths = sorted({max(size // 2, 1), min(size, 2), 1}, reverse=True)
+        failures = 0
+        for move in range(_MAX_MOVES):
+            if best.loss <= problem.exact_loss or failures == len(widths):
+                break
+            if problem.budget.exhausted():
+                break
+            trial = self._exchange(best, widths[move % len(widths)])
+            failures = 0 if trial.loss < (1 - _TRIAL_TOL / 10) * best.loss else failures + 1
+            best = min(best, trial, key=lambda point: point.loss)
+        return best
+
+    def _exchange(self, point: Point, width: int) -> Point:
+        slopes = np.where(point.x == 0, point.downhill * reciprocal(self._norms), 0)
+        entering = self._count.resized(width).project_flat(slopes)
+        support = np.flatnonzero((point.x != 0) | (entering != 0))
+        grown = newton_on(self._problem, support, point.x, _TRIAL_TOL, _TRIAL_STEPS)[0]
+        pruned = self._pruned(grown.x)
+        if np.array_equal(pruned != 0, point.x != 0):
+            return point
+        return self.fit(pruned, 2 * _TRIAL_STEPS)[0]
+
+    def _pruned(self, x: Array) -> Array:
+        return np.where(self._count.project_flat(x * self._norms) != 0, x, 0)
+
+    def fit(self, x: Array, max_steps: int, tol: float = _TRIAL_TOL / 10) -> tuple[Point, bool]:
+        """The best signal on the support of x, less the entries that break a sign constraint."""
+        while True:
+            point, converged = newton_on(self._problem, np.flatnonzero(x), x, tol, max_steps)
+            if not self._count.ordered or point.x.min() >= 0:
+                return point, converged
+            x = np.maximum(point.x, 0)
+
+    def cleaned(self, point: Point) -> Point:
+        if point.loss > self._problem.zero_loss:
+            return point
+        sizes = np.abs(point.x) * self._norms
+        clean = self._problem.at(np.where(sizes > _ROUNDING * sizes.max(), point.x, 0))
+        return clean if clean.loss <= self._problem.zero_loss else point

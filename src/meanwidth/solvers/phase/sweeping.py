@@ -1,0 +1,55 @@
+"""When to stop sweeping, for the Kaczmarz methods."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.phase.amplitudes import EXACT, Amplitudes
+from meanwidth.solvers.phase.frames import Frame
+
+# The search has left the plateau of random signals once the error is this share of its first value.
+_ESCAPED = 0.3
+# After that, a sweep that leaves more than this share of the error has met the noise.
+_STALLED = 0.75
+# The time on the plateau grows with the unknowns for each measurement; this is ample.
+_SWEEPS_AT_PAR = 150
+# Single precision can be trusted while the error is above this share of its first value.
+_TRUSTED_FALL = 1e-11
+
+
+@dataclass(frozen=True)
+class Sweeping:
+    problem: Problem
+    frame: Frame
+    amplitudes: Amplitudes
+
+    def run(self, sweep: Callable[[Array, Array], float]) -> Iterator[Array]:
+        """Repeat `sweep(c, offsets)`, which moves c and returns the mean squared error it met.
+
+        Once c is as accurate as single precision allows, its measurements become the offsets, and
+        the sweeps go on with a correction.
+        """
+        problem, frame = self.problem, self.frame
+        c, x = frame.random(problem.rng), problem.zeros()[None]
+        offsets = np.zeros(frame.gains.size, np.result_type(frame.wave, float))
+        share = (frame.rank or frame.size) * (1 + problem.is_complex) / max(problem.n, 1)
+        patience = 3 + _SWEEPS_AT_PAR * share**1.5
+        first = error = sweep(c[0], offsets)
+        untrusted, exact = _TRUSTED_FALL, False
+        while not problem.budget.exhausted():
+            previous, error = error, sweep(c[0], offsets)
+            # The error was met during the sweep, so at its end it is lower by about half a sweep.
+            exact = error <= EXACT or error**3 <= EXACT**2 * previous
+            patience -= error > _STALLED * previous
+            if exact or patience <= 0 or _STALLED * previous < error < _ESCAPED * first:
+                break
+            if error < untrusted:
+                x += self.amplitudes.signals(frame, c)
+                c[:], untrusted = 0, 0
+                offsets = problem.forward(x[0]) * reciprocal(frame.gains * self.amplitudes.scale)
+        x += self.amplitudes.signals(frame, c)
+        noisy = problem.sigma and problem.sigma > 0
+        yield x[0] if exact or noisy else self.amplitudes.polish(frame, [problem], x)[0]

@@ -1,0 +1,143 @@
+"""The start for few measurements: vector approximate message passing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, largest, squared_modulus
+from meanwidth.core.budget import Budget
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.channels import modulus_channel
+from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.frames import Frame
+from meanwidth.solvers.phase.whitening import whitened
+
+_DAMPING = 0.8
+# The first guess carries this share of the power: enough to break the symmetry of the phase.
+_FIRST_POWER = 0.01
+# With less than this share of the power left uncertain, descent finishes faster. Real
+# measurements go further, since descent cannot change a sign.
+_FOUND = {np.float32: 1e-5, np.complex64: 2e-3}
+# Runs that succeed mostly take a third of these steps.
+_MAX_STEPS = {np.float32: 120, np.complex64: 500}
+# A run whose guess moves by less than this share of its uncertainty has reached a fixed point.
+_SETTLED = 1e-4
+# A later run is pushed towards random phases at this many uncertain rows, for so many steps.
+_PINS, _PIN_STRENGTH, _PINNED_STEPS = 6, 2.0, 25
+# Later runs go in rounds. Large problems have fewer, since there all runs behave alike.
+_ROUNDS, _RUNS_PER_ROUND, _RERUN_ENTRIES = 4, 8, 2**16
+_MAX_FLIPS = 50
+
+
+def vamp(problem: Problem) -> Iterator[Array]:
+    """Alternate between the posterior of z given its moduli, and of z = A x given a Gaussian x.
+
+    Each step passes on only what it adds to its input, which lets the method work close to the
+    information limit. A small problem can trap every plain run at the same point, so later runs
+    are pinned to guessed phases at the rows that the first one left most uncertain.
+    """
+    frame = whitened(problem)
+    amplitudes = Amplitudes.of(frame, problem)
+    c, _ = _pass_messages(frame, amplitudes, frame.random(problem.rng), problem.budget)
+    yield _finish(frame, amplitudes, [problem], c)[0]
+
+    unexplained = amplitudes.trust * (amplitudes.values**2 - squared_modulus(frame.forward(c)))
+    candidates = largest(unexplained[0], 2 * _PINS)
+    affordable = max(_RERUN_ENTRIES // frame.gains.size, 1)
+    runs = min(_RUNS_PER_ROUND, affordable)
+    for _ in range(min(_ROUNDS, affordable // runs)):
+        pins: Array = np.zeros((runs, frame.gains.size), frame.wave)
+        for row in pins:
+            pinned = problem.rng.permutation(candidates)[:_PINS]
+            phases = np.exp(2j * np.pi * problem.rng.random(pinned.size))
+            row[pinned] = _PIN_STRENGTH * (
+                np.sign(phases.real) if row.dtype.kind == "f" else phases
+            )
+        starts = np.concatenate([frame.random(problem.rng) for _ in range(runs)])
+        c, variances = _pass_messages(frame, amplitudes, starts, problem.budget, pins)
+        yield _finish(frame, amplitudes, [problem], c[[variances.argmin()]])[0]
+
+
+def vamp_together(problems: Sequence[Problem]) -> Array:
+    """The first run, for each of several problems that differ only in y."""
+    frame = whitened(problems[0])
+    amplitudes = Amplitudes.of(frame, *problems)
+    starts = np.repeat(frame.random(problems[0].rng), len(problems), axis=0)
+    c, _ = _pass_messages(frame, amplitudes, starts, problems[0].budget)
+    return _finish(frame, amplitudes, problems, c)
+
+
+def _pass_messages(
+    frame: Frame, amplitudes: Amplitudes, c: Array, budget: Budget, pins: Array | None = None
+) -> tuple[Array, Array]:
+    """The estimate and variance of each run. Pinned runs share a problem, and stop together."""
+    assert frame.spectrum is not None
+    rows = max(int(np.count_nonzero(frame.gains)), 1)
+    prior = frame.spectrum / np.float32(frame.energy)
+    parts = 1 if frame.wave is frame.field else 2  # a real x meets both parts of a complex z
+    estimates = c * np.float32(_FIRST_POWER**0.5)
+    variances = np.full(len(c), 1 - _FIRST_POWER, np.float32)
+    members, guess, variance = np.arange(len(c)), frame.forward(estimates), variances
+    moduli, noise = (np.broadcast_to(v, guess.shape) for v in (amplitudes.values, amplitudes.noise))
+    moduli, noise = moduli.copy(), noise.copy()
+    for count in range(_MAX_STEPS[frame.wave]):
+        if pins is not None and count < _PINNED_STEPS:
+            pushed = guess + pins * variance.reshape(-1, 1)
+            score, curvature, variance = modulus_channel(moduli, noise, pushed, variance)
+            score += pins
+        else:
+            score, curvature, variance = modulus_channel(moduli, noise, guess, variance)
+        # The channel's own contribution is z ~ N(evidence / precision, 1 / precision).
+        gained = np.clip(variance * curvature.sum(axis=1, keepdims=True) / rows, 1e-4, 1 - 1e-5)
+        precision = gained / (variance * (1 - gained))
+        evidence = score
+        evidence *= 1 / (1 - gained)
+        evidence += precision * guess
+        spread = prior / (1 + parts * precision * prior)
+        c = frame.adjoint(evidence)
+        c *= parts * spread
+        left = spread.sum(axis=1, keepdims=True) / rows
+        new_variance = left / np.maximum(1 - precision * left, 1e-4)
+        move = frame.forward(c)
+        move -= left * evidence
+        move *= new_variance / left
+        move -= guess
+        guess += _DAMPING * move
+        variance += _DAMPING * (new_variance - variance)
+        estimates[members], variances[members] = c, variance[:, 0]
+
+        going = variance[:, 0] > _FOUND[frame.wave]
+        if pins is not None and not going.all():
+            break
+        if count >= _PINNED_STEPS:
+            going &= np.vecdot(move, move).real > _SETTLED * rows * variance[:, 0]
+        if not going.any() or budget.exhausted():
+            break
+        if not going.all():
+            state = members, guess, variance, moduli, noise
+            members, guess, variance, moduli, noise = (values[going] for values in state)
+    return estimates, variances
+
+
+def _finish(frame: Frame, amplitudes: Amplitudes, problems: Sequence[Problem], c: Array) -> Array:
+    if frame.wave is np.float32:
+        c = _correct_signs(frame, amplitudes.values.astype(np.float32), c)
+    return amplitudes.polish(frame, problems, amplitudes.signals(frame, c))
+
+
+def _correct_signs(frame: Frame, moduli: Array, c: Array) -> Array:
+    """Flip, one at a time, the signs that the other rows contradict.
+
+    With few rows least squares fits a wrong sign almost as well as a right one. Flipping target t
+    with residual r and leverage h lowers the loss by 4 (t r - t^2 (1 - h)).
+    """
+    targets, runs = np.copysign(moduli, frame.forward(c)), np.arange(len(c))
+    for _ in range(_MAX_FLIPS):
+        c = frame.adjoint(targets)
+        gains = targets * (frame.energy * targets - frame.forward(c))
+        worst = gains.argmax(axis=1)
+        wrong = gains[runs, worst] > 0
+        if not wrong.any():
+            break
+        targets[runs[wrong], worst[wrong]] *= -1
+    return c
