@@ -4,6 +4,7 @@ Modules that declare commands import NumPy and the rest of the library only insi
 so that `--help` does not wait for them.
 """
 
+import io
 import sys
 import traceback
 import warnings
@@ -58,6 +59,8 @@ def _meanwidth(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's code
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

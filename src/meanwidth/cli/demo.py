@@ -23,7 +23,7 @@ def demo(
         Path, option("--report", "Where to write the report.", "FILE")
     ] = _DEFAULT_REPORT,
 ) -> None:
-    """Fit the diabetes data, recover a photograph from intensities, and write a report."""
+    """Fit real data and recover a photograph, with a report."""
     import meanwidth as mw
     from meanwidth.cli.terminal import show
     from meanwidth.files.writing import require_writable

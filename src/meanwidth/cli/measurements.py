@@ -50,7 +50,7 @@ def read_per_measurement(
             f"{text} has shape {values.shape}, but must be one row or one column with a value "
             f"for each of the {rows} rows of {A_text}"
         )
-    remedy = "look for a missing row, or a row of names that are numbers (--header)"
+    remedy = "look for a missing row, or names that are numbers (--header for A, FILE:NAME for y)"
     if values.size == d:
         remedy = "the matrix looks transposed: pass --transpose"
     raise ValueError(

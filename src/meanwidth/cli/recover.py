@@ -21,14 +21,13 @@ _EXAMPLES = options.examples(
 
 @commands.command(epilog=options.epilog(options.SETS_HELP, options.FILES_HELP, _EXAMPLES))
 def recover(
-    inputs: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="A [Y]",
-            help="The matrix, with one row per measurement, and the measurements. "
-            "Only a table with --target; only Y with --masks.",
-        ),
+    first_file: Annotated[
+        str,
+        typer.Argument(metavar="A", help="The matrix, with one row per measurement; see --masks."),
     ],
+    second_file: Annotated[
+        str | None, typer.Argument(metavar="Y", help="The measurements; see --target.")
+    ] = None,
     within: options.SetText = "none",
     model: options.ModelName = "linear",
     sigma: Annotated[float | None, option("--sigma", "The noise level; 0 if exact.")] = None,
@@ -50,7 +49,7 @@ def recover(
         float | None, option("--time-limit", "Stop at the best point so far.", "SECONDS")
     ] = None,
     seed: options.Seed = 0,
-    target: Annotated[str | None, option("--target", "The column that holds y.", "NAME")] = None,
+    target: Annotated[str | None, option("--target", "The column of A that is y.", "NAME")] = None,
     drop: options.Drop = None,
     transpose: options.Transpose = False,
     header: options.Header = None,
@@ -60,7 +59,7 @@ def recover(
         bool, option("--amplitudes", "y holds |Ax|; it is squared before the fit.")
     ] = False,
     masks: Annotated[
-        str | None, option("--masks", "A is the FFT of mask * x for each of these.", "FILE")
+        str | None, option("--masks", "In place of A: the FFT of each mask * x.", "FILE")
     ] = None,
     padded_shape: Annotated[
         str | None, option("--padded-shape", "The size of that FFT.", "128x128")
@@ -89,7 +88,7 @@ def recover(
     from meanwidth.files.estimates import require_savable, save_estimate
     from meanwidth.files.tables import Dialect
 
-    A_text, y_text = _roles(inputs, target, masks)
+    A_text, y_text = _roles(first_file, second_file, target, masks)
     if masks is None and (padded_shape or centered or stack_last):
         raise ValueError("--padded-shape, --centered and --stack-last need --masks")
     if masks is not None and (drop or transpose):
@@ -143,11 +142,13 @@ def recover(
     deliver(fit, ok=fit.ok, as_json=as_json, report=report, inputs=read)
 
 
-def _roles(inputs: list[str], target: str | None, masks: str | None) -> tuple[str, str]:
+def _roles(
+    first: str, second: str | None, target: str | None, masks: str | None
+) -> tuple[str, str]:
     """The files that hold A and y."""
-    if len(inputs) + (target is not None) + (masks is not None) != 2:
+    if sum(given is not None for given in (second, target, masks)) != 1:
         raise ValueError(
-            "give A and y as two files, or one table and --target COLUMN, or --masks FILE and "
-            f"one file for y; got {' '.join(inputs)}"
+            "give A and y as two files (or data.mat:A data.mat:y), or one table and --target "
+            "COLUMN, or --masks FILE and one file for y"
         )
-    return masks or inputs[0], inputs[-1]
+    return masks or first, second or first

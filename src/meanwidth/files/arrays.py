@@ -88,10 +88,9 @@ def _table_values(source: Source, dialect: Dialect, labels: bool, vector: bool) 
     wanted = [column] if column else []
     table = open_table(source, dialect, wanted=wanted, one_column=vector and not column)
     columns = [table.position(column)] if column else range(table.width)
-    values = table.labels(columns) if labels else table.numbers(columns)
-    if vector and table.names and min(values.shape) > 1:
+    if vector and table.names and len(columns) > 1 and not table.one_row:
         raise BadFile(
             f"{table.place} has the columns {listing(table.names)}; name one, as in "
             f"{source}:{table.names[-1]}"
         )
-    return values
+    return table.labels(columns) if labels else table.numbers(columns)

@@ -13,7 +13,7 @@ Cell: TypeAlias = str | float
 DECIMAL_MARKS = (".", ",")
 
 _MISSING = re.compile(r"|[-?.]|[+-]?nan|n/?a|null|none|#.+[!?]|#n/a", re.IGNORECASE)
-_TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0"}
 _COMPLEX = re.compile(r"\(?([-+\d.eE ]*\d *)[ij]\)?")
 
 
@@ -40,7 +40,7 @@ def to_number(cell: Cell, decimal: str) -> complex | None:
         except ValueError:
             return None
     else:
-        return _TRUTH.get(text.lower())
+        return None
     return value if cmath.isfinite(value) else None
 
 
@@ -56,6 +56,11 @@ def plain_numbers(cells: Sequence[Cell], decimal: str) -> list[float] | None:
     return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
 
 
+def truth_digit(cell: Cell) -> str | None:
+    """The 1 or 0 for TRUE or FALSE, or for the T or F that R writes; None for anything else."""
+    return _TRUTH.get(str(cell).strip().lower())
+
+
 def is_empty(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
@@ -69,7 +74,8 @@ def is_number(cell: Cell) -> bool:
 
 
 def is_text(cell: Cell) -> bool:
-    return not (is_number(cell) or is_missing(cell) or _is_infinite(cell))
+    is_truth = len(str(cell).strip()) > 1 and truth_digit(cell)  # T and F also name quantities
+    return not (is_number(cell) or is_missing(cell) or _is_infinite(cell) or is_truth)
 
 
 def is_fraction(cell: Cell) -> bool:

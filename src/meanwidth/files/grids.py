@@ -87,7 +87,9 @@ def _separator(lines: list[str]) -> str:
         numbers = [cell for cell in found if cells.is_number(cell)]
         return sum(map(str.isdigit, "".join(numbers))), len(numbers)
 
-    return max(_SEPARATORS, key=score)
+    # A space in one stray cell must not split a single column in two.
+    spaced = 2 * sum(" " in line.strip() for line in lines) > len(lines)
+    return max((s for s in _SEPARATORS if s != " " or spaced), key=score)
 
 
 def _is_column_with_decimal_commas(lines: list[str]) -> bool:

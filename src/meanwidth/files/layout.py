@@ -78,7 +78,8 @@ def _without_header(rows: list[Sequence[Cell]], first_data: int) -> Layout:
     body = rows[title_rows:]
     used = [j for row in body for j in _ends(row)]
     left, right = min(used), max(used)
-    labelled = len(body) == 1 and left < right and cells.is_text(body[0][left])
+    only = body[0] if len(body) == 1 else None
+    labelled = only is not None and cells.is_text(only[left]) and cells.is_number(only[right])
     columns = tuple(range(left + labelled, right + 1))
     return Layout(title_rows, None, columns, left if labelled else None)
 

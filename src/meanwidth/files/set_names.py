@@ -50,7 +50,8 @@ def parse_set(
         names: The name of each entry, so that `keep` can name them.
         read: Reads an argument that is a file, as `read_array` does.
     """
-    written, listed = re.fullmatch(r"([^:,]*)[:,]?(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
+    written = re.split("[:,]", text)[0]
+    listed = text[len(written) + 1 :]
     name = re.sub(r"[\s_-]", "", written).lower()
     name = _CLASS_NAMES.get(name, name)
     if name not in SETS:
@@ -134,8 +135,12 @@ class _Values:
 
     def _groups(self, text: str) -> Any:
         if not text.isdecimal():
-            listed = "+" in text and "." not in text
-            return text.split("+") if listed else self.read(text, labels=True)
+            if "+" in text and "." not in text:
+                return text.split("+")
+            labels = self.read(text, labels=True).ravel()
+            # A column's name looks like one more label, which no entry shares.
+            has_name = labels.size - 1 == self.d and labels[0] not in labels[1:]
+            return labels[1:] if has_name and labels.dtype.kind == "U" else labels
         if self.d is None or int(text) == 0:
             raise ValueError("groups as a number needs a known dimension and must be at least 1")
         return np.arange(self.d) // int(text)

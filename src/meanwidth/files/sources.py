@@ -81,7 +81,7 @@ class Source:
             if isinstance(error, OSError) and error.strerror:
                 raise BadFile(f"cannot read {self.path}: {error.strerror}") from None
             raise BadFile(
-                f"cannot read {self.path}, which may be damaged or not a {self.suffix} file: {error}"
+                f"cannot read {self.path}, which may be damaged or of another type: {error}"
             ) from error
 
 

@@ -42,8 +42,8 @@ class Dialect:
 class Table(ABC):
     """Columns are counted from 0, and only those asked for must hold numbers."""
 
-    def __init__(self, place: str, names: Sequence[str] | None, width: int) -> None:
-        self.place, self.names, self.width = place, names, width
+    def __init__(self, place: str, names: Sequence[str] | None, width: int, one_row: bool) -> None:
+        self.place, self.names, self.width, self.one_row = place, names, width, one_row
         for name, count in Counter(names or ()).items():
             if count > 1:
                 numbers = [str(j + 1) for j, other in enumerate(names or ()) if other == name]
@@ -95,7 +95,9 @@ class _CellTable(Table):
         layout = find_layout(head, wanted, dialect.header)
         if layout.first_data_row == len(head):
             raise BadFile(f"{grid.place} has a header but no rows of numbers")
-        super().__init__(grid.place, layout.names, len(layout.columns))
+        body = head[layout.first_data_row :]
+        super().__init__(grid.place, layout.names, len(layout.columns), len(body) == 1)
+        self._first_row = body[0].number
         self._grid, self._layout, self._stated_decimal = grid, layout, dialect.decimal
         if layout.title_rows:
             last = head[layout.title_rows - 1].number
@@ -108,7 +110,10 @@ class _CellTable(Table):
     def numbers(self, columns: Sequence[int]) -> Array:
         decimal = self._stated_decimal or self._decimal_mark()
         found: list[Array] = []
+        truths = self._truth_columns(columns)
         for row, picked in self._picked(columns):
+            for k in truths:
+                picked[k] = cells.truth_digit(picked[k]) or ""
             values = cells.plain_numbers(picked, decimal) or [
                 self._number(row, column, cell, decimal)
                 for column, cell in zip(columns, picked, strict=True)
@@ -116,6 +121,8 @@ class _CellTable(Table):
             found.append(np.array(values))
         matrix = np.array(found)
         self._refuse_total(row, matrix)
+        if self.width == 1 and (empty := row.number - self._first_row + 1 - len(matrix)):
+            note(f"{self.place}: skipped {empty} empty row(s), which may be missing values")
         return matrix
 
     def labels(self, columns: Sequence[int]) -> Array:
@@ -147,6 +154,17 @@ class _CellTable(Table):
                     )
             yield row, [padded[j] for j in positions]
 
+    def _truth_columns(self, columns: Sequence[int]) -> list[int]:
+        """Which of these columns hold only true and false."""
+        found = list(range(len(columns)))
+        for _, picked in self._picked(columns):
+            if not (found := [k for k in found if cells.truth_digit(picked[k])]):
+                return []
+        if self.names is not None:
+            named = listing([self.names[columns[k]] for k in found])
+            note(f"{self.place}: true and false in {named} are read as 1 and 0")
+        return found
+
     def _decimal_mark(self) -> str:
         marked = (row.cells for row in self._body() if re.search("[.,]", _text_of(row)))
         mark, ambiguous = cells.shown_decimal_mark(itertools.chain.from_iterable(marked))
@@ -164,12 +182,12 @@ class _CellTable(Table):
         if (value := cells.to_number(cell, decimal)) is not None:
             return value
         remedy = ""
-        if cells.is_text(cell):
-            if not any(map(cells.is_number, row.cells)):
-                remedy = ", or delete the row if it holds units or a remark"
-            elif self.names is not None:
+        if not any(map(cells.is_number, row.cells)):
+            remedy = " (this row has no number at all; does it hold units or a remark?)"
+        elif cells.is_text(cell):
+            if self.names is not None:
                 remedy = f", or leave the column out with --drop {self.names[column]!r}"
-            elif row == next(self._body()):
+            elif row.number == self._first_row:
                 remedy = ", or pass --header if this row holds the names"
         raise BadFile(f"{self._at(row.number, column)}: {cells.complaint(cell, decimal)}{remedy}")
 
@@ -200,7 +218,8 @@ class _ParquetTable(Table):
         if labels := [name for name in schema.names if name in index]:
             note(f"{source.path}: the index {listing(labels)} is taken as labels of the rows")
         self._stored = [name for name in schema.names if name not in index]
-        super().__init__(str(source.path), [n.strip() for n in self._stored], len(self._stored))
+        names = [name.strip() for name in self._stored]
+        super().__init__(str(source.path), names, len(names), self._file.metadata.num_rows == 1)
 
     def numbers(self, columns: Sequence[int]) -> Array:
         rows = self._file.metadata.num_rows

@@ -1,0 +1,258 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from meanwidth.files import cells
+from meanwidth.files.arrays import read_array
+from meanwidth.files.sources import ReadingNote, Source
+from meanwidth.files.tables import Dialect, open_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::meanwidth.files.sources.ReadingNote")
+
+NAMES = ("Größe", "dose (µg)", "y")
+VALUES = [[50, 1.25, 1200.5], [61, -2.5, 1340.25], [47, 0.125, 990.125], [55, 3e-20, -7]]
+BODY = "50,1.25,1200.5\n61,-2.5,1340.25\n47,0.125,990.125\n55,3e-20,-7\n"
+CLEAN = ",".join(NAMES) + "\n" + BODY
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(tmp_path / name)
+
+    return save
+
+
+def read(path, wanted=(), **dialect):
+    table = open_table(Source.parse(path), Dialect(**dialect), wanted=wanted)
+    return table.names and tuple(table.names), table.numbers(range(table.width)).tolist()
+
+
+def quoted(text, delimiter):
+    out = io.StringIO()
+    rows = csv.reader(text.splitlines(), delimiter=delimiter)
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(rows)
+    return out.getvalue()
+
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "decimal commas in quotes": quoted(EUROPEAN, ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "thousands points": EUROPEAN.replace("1200", "1.200").replace("1340", "1.340"),
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands spaces": EUROPEAN.replace("1200", "1\N{NO-BREAK SPACE}200"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows": EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "title": "Trial 7, second visit\n\n" + CLEAN,
+    "padded title": "Trial 7;;\n;;\n" + EUROPEAN,
+    "export details": "Exported,2024-01-02\nRows,4\n\n" + CLEAN,
+    "Excel's separator line": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\n61", "\n\n,,\n  \n61") + ",,\n\n",
+    "padding": CLEAN.replace(",", " , "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "left margin": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "comment header": "# " + CLEAN,
+    "minus sign": CLEAN.replace("-2", "\N{MINUS SIGN}2"),
+}
+
+
+@pytest.mark.parametrize("wanted", [(), ("Y",)])
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(saved, form, wanted):
+    assert read(saved(SAVED_FORMS[form]), wanted) == (NAMES, VALUES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY,
+        "A title\n\n" + BODY,
+        BODY.replace(",", "   "),
+        "# made by hand\n" + BODY,
+        EUROPEAN.partition("\n")[2],
+    ],
+)
+def test_a_matrix_needs_no_header(saved, text):
+    assert read(saved(text)) == (None, VALUES)
+
+
+@given(
+    arrays(float, st.tuples(st.integers(1, 6), st.integers(2, 5)), elements=st.floats(-1e99, 1e99)),
+    st.sampled_from([",", ";", "\t", " "]),
+)
+def test_numbers_come_back_bit_for_bit(tmp_path_factory, matrix, separator):
+    path = tmp_path_factory.mktemp("table") / "A.txt"
+    np.savetxt(path, matrix, delimiter=separator)
+    assert read_array(str(path)).tolist() == matrix.tolist()
+
+
+@given(st.text("0123456789.,-+e_ nai", max_size=7), st.sampled_from(cells.DECIMAL_MARKS))
+def test_the_quick_parser_agrees_with_the_careful_one(cell, decimal):
+    assert cells.plain_numbers([cell], decimal) in (None, [cells.to_number(cell, decimal)])
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_the_numbers_that_pandas_writes_as_names_are_not_data(tmp_path, index):
+    matrix = np.random.default_rng(0).normal(size=(5, 3))
+    pd.DataFrame(matrix).to_csv(tmp_path / "A.csv", index=index)
+    with pytest.warns(ReadingNote, match="taken as names"):
+        assert read(str(tmp_path / "A.csv")) == (("0", "1", "2"), matrix.tolist())
+
+
+def test_a_row_that_merely_counts_is_data(saved):
+    assert read(saved("0,1\n1,0\n")) == (None, [[0, 1], [1, 0]])
+
+
+def test_names_that_are_numbers(saved):
+    spectra = saved("900,902,904,octane\n0.5,0.25,0.75,88\n0.25,0.5,0.5,85\n")
+    assert read(spectra, ["octane"])[0] == read(spectra, header=True)[0]
+    assert read(spectra, ["octane"])[0] == ("900", "902", "904", "octane")
+    with pytest.raises(ValueError, match=r"row 1, column 4.*--header"):
+        read(spectra)
+
+
+def test_the_header_that_numpy_writes(tmp_path):
+    np.savetxt(tmp_path / "t.txt", VALUES, header="a b c")
+    assert read(str(tmp_path / "t.txt"), ["c"]) == (("a", "b", "c"), VALUES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5\n-2\n3.25\n",
+        "1.5,-2,3.25\n",
+        "y\n1.5\n-2\n3.25\n",
+        "y,1.5,-2,3.25\n",
+        "a,b,c\n1.5,-2,3.25\n",
+        "1,5\r\n-2\r\n3,25\r\n",
+        "y\n1,5\n-2,0\n3,25\n",
+        "1,5;-2;3,25\n",
+        ",0\n0,1.5\n1,-2\n2,3.25\n",
+    ],
+)
+def test_a_vector_is_a_row_or_a_column(saved, text):
+    assert read_array(saved(text), vector=True).ravel().tolist() == [1.5, -2, 3.25]
+
+
+def test_counted_rows_are_not_decimal_commas(saved):
+    assert read_array(saved("1,15\n2,25\n3,40\n"), vector=True).shape == (3, 2)
+
+
+def test_complex_numbers_from_numpy_and_matlab(saved):
+    text = " (1.5+2j), (-1e-3-4j)\n3-0.5i,2\n"
+    assert read(saved(text)) == (None, [[1.5 + 2j, -1e-3 - 4j], [3 - 0.5j, 2]])
+
+
+def test_a_column_of_true_and_false(saved):
+    with pytest.warns(ReadingNote, match="'a', 'T' are read as 1 and 0"):
+        assert read(saved("a,T,y\nTRUE,F,1\nfalse,T,2\n"))[1] == [[1, 0, 1], [0, 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("-2.5", ""), r"t\.csv, row 3, column 'dose \(µg\)': the value is missing"),
+        (CLEAN.replace("-2.5", "NA"), "row 3.*missing.*fill it in"),
+        (CLEAN.replace("-2.5", "nan"), "row 3.*missing"),
+        (CLEAN.replace("-2.5", "inf"), "row 3.*not finite"),
+        (CLEAN.replace("-2.5", "high"), "row 3.*'high' is not a number.*--drop"),
+        (CLEAN.replace("-2.5", "true"), "row 3.*'true' is not a number"),
+        (CLEAN.replace("-2.5", "(2.5)"), "row 3.*not a number"),
+        (CLEAN.replace("-2.5", "2_5"), "row 3.*not a number"),
+        (CLEAN.replace(",-7", ""), "row 5, column 'y'.*missing"),
+        (CLEAN.replace("1340", "1,340"), "row 3, column 4.*no name"),
+        (CLEAN.replace("Größe", "y"), "columns 1 and 3 have the duplicate name 'y'"),
+        (CLEAN.replace("\n50", "\ncm,mg,-\n50"), "row 2.*units"),
+        (EUROPEAN.replace("-2,5", "-2.5"), "row 3.*decimal mark"),
+        (BODY.replace("50,", ",", 1), "row 1, column 1.*missing"),
+        (BODY.replace("1.25", "x"), "row 1, column 2: 'x' is not a number"),
+        ("a;y\n1.234;5\n2.500;6\n", r"row 2, column 1: '1\.234' is ambiguous.*--decimal"),
+        ("a\ty\n1,234\t5\n2,500\t6\n", "ambiguous"),
+        ("a,b,y\n", "no rows"),
+        ("\n\n", "is empty"),
+        ("", "is empty"),
+    ],
+)
+def test_what_is_unusable_is_refused_with_its_place(saved, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(saved(text), ["y"] if "y" in text else [])
+
+
+def test_the_user_settles_what_is_ambiguous(saved):
+    path = saved("a;y\n1.234;5\n")
+    assert read(path, decimal=".")[1] == [[1.234, 5]]
+    assert read(path, decimal=",")[1] == [[1234, 5]]
+    assert read(saved("вес,y\n1,2\n".encode("cp1251")), encoding="cp1251")[0] == ("вес", "y")
+
+
+@pytest.mark.parametrize("last", ["Total,3,4", "Gesamt,15,30"])
+def test_a_total_is_noticed_though_its_label_is_not_read(saved, last):
+    text = "id,a,y\n" + "".join(f"{i},{i},{2 * i}\n" for i in range(1, 6)) + last
+    with pytest.raises(ValueError, match="row 7: this is a total"):
+        open_table(Source.parse(saved(text)), Dialect()).numbers([1, 2])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SAVED_FORMS["title"], "skipped the title"),
+        (SAVED_FORMS["row labels"], "column 1 is taken as labels"),
+        ("y\n1\n\n3\n", "skipped 1 empty row"),
+    ],
+)
+def test_nothing_is_left_out_silently(saved, text, message):
+    with pytest.warns(ReadingNote, match=message):
+        read(saved(text))
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return str(path)
+
+
+def test_a_workbook_with_notes_a_title_and_numbers_stored_as_text(tmp_path):
+    rows = [["Trial"], [], [None, *NAMES], *([None, str(a), b, c] for a, b, c in VALUES)]
+    path = workbook(tmp_path / "b.xlsx", Notes=[["see the data"]], Data=rows)
+    assert read(path) == (NAMES, VALUES)
+
+
+def test_one_of_several_sheets_must_be_named_or_hold_the_target(tmp_path):
+    path = workbook(tmp_path / "b.xlsx", First=[["u", "v"], [1, 2]], Second=[NAMES, *VALUES])
+    with pytest.raises(ValueError, match="'First', 'Second'; name the sheet"):
+        read(path)
+    assert read(path, ["y"]) == read(f"{path}:second") == (NAMES, VALUES)
+    assert read_array(f"{path}:First:v").tolist() == [[2]]
+
+
+def test_parquet(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=NAMES, index=[7, 3, 9, 1])
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert read(str(tmp_path / "t.parquet")) == (NAMES, VALUES)
+    frame.assign(y=[1, None, 2, 3]).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="row 2, column 'y': the value is missing"):
+        read(str(tmp_path / "t.parquet"))
+    frame.assign(y=list("abcd")).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="row 1, column 'y': 'a' is not a number"):
+        read(str(tmp_path / "t.parquet"))
