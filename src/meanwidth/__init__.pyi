@@ -29,7 +29,10 @@ from .studies.planning import plan as plan
 from .studies.prediction import Prediction as Prediction
 from .studies.prediction import predict as predict
 from .studies.simulation import simulate as simulate
+from .studies.storage import load_study as load_study
 from .studies.study import study as study
+from .studies.summary import StudySummary as StudySummary
+from .studies.summary import summarise_study as summarise_study
 from .theory.diagnostics import Diagnosis as Diagnosis
 from .theory.diagnostics import diagnose as diagnose
 from .theory.dimension import statistical_dimension as statistical_dimension

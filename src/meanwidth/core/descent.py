@@ -47,19 +47,20 @@ def descend(
     x: Array,
     finished: Callable[[Array, float, Array], bool],
     max_steps: int,
+    length: float = 0.0,
 ) -> tuple[Array, bool]:
     """Iterate x <- P(x + t g) from a point of the set; return the best x and whether it converged.
 
     g is the downhill direction, and t an adaptive Barzilai-Borwein length. If a step gains too
     little, then in a convex set the exact minimum along it is taken, which needs no further
-    product with A; in another set t is halved. `finished(x, loss, g)` ends the iteration.
+    product with A; in another set t is halved. `finished(x, loss, g)` ends the iteration, and
+    `length` is a first t for callers that know a good one.
     """
     z = objective.forward(x)
     loss, downhill = objective.loss(z), objective.downhill(z)
     best, best_loss = x, loss
     recent_losses = deque([loss], maxlen=_MEMORY)
     short_lengths: deque[float] = deque(maxlen=3)
-    length = 0.0
     for count in range(1, max_steps + 1):
         if finished(x, loss, downhill):
             return (x if objective.convex_set else best), True

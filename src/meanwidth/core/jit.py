@@ -26,6 +26,12 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+@kernel
+def square(value: complex) -> float:
+    """|value|^2, for use in kernels that serve real and complex arrays alike."""
+    return value.real * value.real + value.imag * value.imag
+
+
 class _CompileNotice(event.Listener):
     """Tells a terminal, once, why the first fit is slow."""
 

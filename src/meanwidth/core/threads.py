@@ -7,8 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
+Result = TypeVar("Result")
+
+_MAX_BANDS = 8
 # Starting a thread costs about as much as reading this many numbers.
 _ENTRIES_PER_THREAD = 2**20
 
@@ -43,3 +46,21 @@ def split_range(work: Callable[[int, int], object], count: int, entries: int) ->
         work(*first)
         for future in running:
             future.result()
+
+
+def in_bands(work: Callable[[slice], Result], count: int, entries: int) -> list[Result]:
+    """work(band) for slices of range(count) that depend on the size alone.
+
+    A sum of the results is therefore the same on any number of threads.
+    """
+    bands = min(2 ** (entries // _ENTRIES_PER_THREAD).bit_length() // 2, _MAX_BANDS, count)
+    if bands <= 1:
+        return [work(slice(0, count))]
+    results: list[Any] = [None] * bands
+
+    def work_on(first: int, last: int) -> None:
+        for band in range(first, last):
+            results[band] = work(slice(count * band // bands, count * (band + 1) // bands))
+
+    split_range(work_on, bands, entries)
+    return results

@@ -54,6 +54,14 @@ class Design(ABC):
     def dtype(self) -> type:
         return complex if self.is_complex else float
 
+    def expect_screening(self) -> None:
+        """Ask for a `rough` copy to be made during the pass that measures the columns."""
+        return
+
+    def rough(self) -> "Design":
+        """A design with nearly the same products of real vectors and cheaper ones, or this one."""
+        return self
+
     def checked_scale(self) -> float:
         """The size of a large column, after raising ValueError if the entries are unusable."""
         return math.sqrt(self.squared_column_norms.max())

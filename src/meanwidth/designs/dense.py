@@ -1,20 +1,25 @@
 """A matrix held in memory, in either order and either precision."""
 
 import math
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, blocks, read_only
-from meanwidth.core.jit import kernel
-from meanwidth.core.threads import split_range
+from meanwidth.core.threads import in_bands, split_range
+from meanwidth.designs import row_kernels
 from meanwidth.designs.base import Design, on_real_parts
+from meanwidth.designs.rough import RoughCopy
 
 # Single-precision blocks of this many entries are widened inside the processor's cache.
 _CACHED_ENTRIES = 2**16
-# Below this many entries a whole product costs less than finding the nonzeros of x.
-_SMALL_ENTRIES = 2**19
+# A matrix with fewer entries stays in the cache, where no shortcut beats a plain product.
+_LARGE_ENTRIES = 2**21
+# Sums of products stay inside single precision for columns within these norms.
+_ROUGH_NORMS = (1e-30, 1e30)
+# Fetching one entry of a column costs as much as multiplying by this many in place.
+_GATHER_COST = 48
 
 
 class Dense(Design):
@@ -32,20 +37,30 @@ class Dense(Design):
         self.array = read_only(array)
         self.shape = array.shape
         self._by_columns = array.flags.f_contiguous
+        self._large = array.size > _LARGE_ENTRIES
+        self._wants_rough_copy = False
+        self._rough: Design | None = None
 
     def forward(self, x: Array) -> Array:
-        # A column is contiguous in one order, and costs a cache line per entry in the other.
-        worth_gathering = self.shape[1] // (5 if self._by_columns else 40)
-        large = x.ndim == 1 and self.array.size > _SMALL_ENTRIES
-        if large and np.count_nonzero(x) < worth_gathering:
-            support = np.flatnonzero(x)
-            return _product(self.columns(support).T, x[support])
+        if x.ndim == 1 and self.array.size > 2 * _CACHED_ENTRIES:
+            nonzeros, d = np.count_nonzero(x), x.size
+            if self._large and self._by_columns and 2 * nonzeros < d and x.dtype == self.dtype:
+                return row_kernels.product(self.array, x)
+            if _GATHER_COST * nonzeros < d:
+                support = np.flatnonzero(x)
+                return _product(self.columns(support).T, x[support])
         return _product(self.array, x)
 
     def adjoint(self, r: Array) -> Array:
         if self.is_complex:
             return _product(self.array.T, r.conj()).conj()
         return _product(self.array.T, r)
+
+    def expect_screening(self) -> None:
+        self._wants_rough_copy = self._large and not self.is_complex
+
+    def rough(self) -> Design:
+        return self._rough or self
 
     def checked_scale(self) -> float:
         scale = math.sqrt(self.squared_column_norms.max())
@@ -58,8 +73,10 @@ class Dense(Design):
         if self._by_columns:
             return self.array.T[indices].astype(self.dtype, copy=False)
         columns: Array = np.empty((len(indices), self.shape[0]), self.dtype)
-        gather = partial(_gather_columns, self.array, np.ascontiguousarray(indices), columns)
-        split_range(gather, self.shape[0], 8 * columns.size)
+        gather = partial(
+            row_kernels.gather_columns, self.array, np.ascontiguousarray(indices), columns
+        )
+        split_range(gather, self.shape[0], columns.size)
         return columns
 
     def to_array(self) -> Array:
@@ -75,13 +92,20 @@ class Dense(Design):
         return Dense(self.columns(indices).T)
 
     def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
-        squares = np.zeros(self.shape[1])
-        arguments = (read_only(weights), centre, squares)
-        if self._by_columns:
-            measure = partial(_squares_along_rows, self.array.T, *arguments)
-        else:
-            measure = partial(_squares_across_rows, self.array, *arguments)
-        split_range(measure, self.shape[1], self.array.size)
+        stored, weights = self.array.T if self._by_columns else self.array, read_only(weights)
+        packed = np.empty(stored.shape, np.uint16) if self._wants_rough_copy else None
+
+        def measure(band: slice) -> Array:
+            out, rough = np.zeros(self.shape[1]), None if packed is None else packed[band]
+            if self._by_columns:
+                row_kernels.measure_rows(stored[band], weights, centre[band], out[band], rough)
+            else:
+                row_kernels.measure_columns(stored[band], weights[band], centre, out, rough)
+            return out
+
+        squares = reduce(np.add, in_bands(measure, len(stored), stored.size))
+        if packed is not None and _ROUGH_NORMS[0] < math.sqrt(squares.max()) < _ROUGH_NORMS[1]:
+            self._rough = RoughCopy(packed.T if self._by_columns else packed, centre)
         return squares
 
 
@@ -91,6 +115,8 @@ def _product(matrix: Array, values: Array) -> Array:
         return on_real_parts(partial(_product, matrix), values)
     if matrix.dtype.char in "dD":
         return matrix @ values
+    if matrix.dtype.char == "f" and values.ndim == 1 and matrix.size > _CACHED_ENTRIES:
+        return row_kernels.product(matrix, values.astype(float, copy=False))
     wide = complex if matrix.dtype.kind == "c" else float
     rows, columns = matrix.shape
     result = np.zeros((rows, *values.shape[1:]), wide)
@@ -101,42 +127,3 @@ def _product(matrix: Array, values: Array) -> Array:
         for block in blocks(columns, rows, _CACHED_ENTRIES):
             result += matrix[:, block].astype(wide) @ values[block]
     return result
-
-
-@kernel
-def _gather_columns(matrix: Array, indices: Array, out: Array, start: int, stop: int) -> None:
-    # Eight rows at a time fill a whole cache line of each output row.
-    whole = stop - (stop - start) % 8
-    for first in range(start, whole, 8):
-        for k in range(indices.size):
-            for i in range(8):
-                out[k, first + i] = matrix[first + i, indices[k]]
-    for i in range(whole, stop):
-        for k in range(indices.size):
-            out[k, i] = matrix[i, indices[k]]
-
-
-@kernel
-def _squares_along_rows(
-    columns: Array, weights: Array, centre: Array, out: Array, start: int, stop: int
-) -> None:
-    for j in range(start, stop):
-        column, total = columns[j], 0.0
-        for i in range(column.size):
-            value = column[i] - centre[j]
-            total += weights[i] * (value.real * value.real + value.imag * value.imag)
-        out[j] = total
-
-
-@kernel
-def _squares_across_rows(
-    rows: Array, weights: Array, centre: Array, out: Array, start: int, stop: int
-) -> None:
-    centres, totals = centre[start:stop], np.zeros(stop - start)
-    for i in range(len(rows)):
-        row, weight = rows[i, start:stop], weights[i]
-        for j in range(row.size):
-            value = row[j] - centres[j]
-            totals[j] += weight * (value.real * value.real + value.imag * value.imag)
-    for j in range(totals.size):
-        out[start + j] = totals[j]

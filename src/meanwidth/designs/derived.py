@@ -45,6 +45,12 @@ class Adjusted(Design):
         g *= by_rows(self.column_scale, g)
         return g
 
+    def rough(self) -> Design:
+        inner = self.inner.rough()
+        if inner is self.inner:
+            return self
+        return Adjusted(inner, self.row_scale, self.centre, self.column_scale)
+
     def columns(self, indices: Array) -> Array:
         columns = self.inner.columns(indices)
         columns -= self.centre[indices, None]

@@ -14,7 +14,7 @@ from meanwidth.designs.derived import Adjusted, RealParts, stack_parts
 from meanwidth.models import LINEAR, PHASE, as_model
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.options import Options
-from meanwidth.sets import Set
+from meanwidth.sets import Ball, Set, Simplex
 
 # Below this share of |y|^2, rounding in the residual alone exceeds the default tolerance.
 _ZERO_LOSS = 1e-18
@@ -86,6 +86,9 @@ class Dataset:
         is_complex = _field_is_complex(options.dtype, complex_data, within)
         split = self.model is LINEAR and complex_data and not is_complex
 
+        if self.model is LINEAR and isinstance(within, Ball | Simplex) and not complex_data:
+            self.design.expect_screening()
+
         roots = None if self.weights is None else np.sqrt(self.weights)
         target = y if roots is None else roots * y
         gain = self._gain(float(np.abs(target).max()))
@@ -100,7 +103,7 @@ class Dataset:
                 background = np.sqrt(self._all_weights / self._all_weights.sum())
         else:
             spread = size
-        if options.intercept and self.model is LINEAR:
+        if self._centring:
             target = centred if spread > _DOUBLE_ROUNDING * size else np.zeros_like(centred)
         else:
             target = gain * target
@@ -145,7 +148,18 @@ class Dataset:
 
     @cached_property
     def _scale(self) -> float:
+        if self.design.dense and (self._centring or self.options.standardize):
+            # These passes are needed anyway, and a NaN or an infinity in A survives them.
+            with np.errstate(all="ignore"):
+                means, squares = self._moments
+                scale = math.sqrt(squares.max()) + np.abs(means).max()
+            if 1 / validation.LARGEST_SCALE < scale < validation.LARGEST_SCALE:
+                return scale
         return self.design.checked_scale()
+
+    @property
+    def _centring(self) -> bool:
+        return self.options.intercept and self.model is LINEAR
 
     @cached_property
     def _all_weights(self) -> Array:
@@ -180,7 +194,7 @@ class Dataset:
         return self._adjusted[gain, split]
 
     def _adjust(self, gain: float) -> Design:
-        centring = self.options.intercept and self.model is LINEAR
+        centring = self._centring
         if gain == 1 and self.weights is None and not centring and not self.options.standardize:
             return self.design
         d = self.design.shape[1]

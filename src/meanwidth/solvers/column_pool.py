@@ -1,13 +1,19 @@
 """A growing set of columns and their Gram matrix, for solvers that use few columns at a time."""
 
+import math
+
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array, blocks
+from meanwidth.core.jit import kernel, square
 from meanwidth.designs import Design
 
 # Any design may keep this many entries; a dense one may keep most of a copy of itself.
 _FREE_ENTRIES = 2**22
 _SPARSE_OR_MATRIX_FREE_ENTRIES = 2**25
+_DENSE_SHARE = 0.7
+# Columns are fetched this many entries at a time, so that the temporary copy stays small.
+_BLOCK_ENTRIES = 2**19
 
 
 def pool_capacity(design: Design) -> int:
@@ -15,9 +21,9 @@ def pool_capacity(design: Design) -> int:
     rows, d = design.shape
     entries = _SPARSE_OR_MATRIX_FREE_ENTRIES
     if design.dense:
-        entries = max(_FREE_ENTRIES, rows * d // (2 if design.single_precision else 1))
+        entries = max(_FREE_ENTRIES, int(_DENSE_SHARE * rows * d) // (1 + design.single_precision))
     # The largest m with m * rows + 2 * m * m <= entries: solvers factor the Gram matrix too.
-    return min(d, int((np.sqrt(rows * rows + 8 * entries) - rows) / 4))
+    return min(d, (math.isqrt(rows * rows + 8 * entries) - rows) // 4)
 
 
 class ColumnPool:
@@ -26,7 +32,6 @@ class ColumnPool:
     Attributes:
         indices: The design's index of each pooled column, in order of arrival.
         norms: The norm that each had in the design.
-        gram: C-ordered storage whose leading block of `len(self)` holds <column i, column j>.
     """
 
     def __init__(self, design: Design) -> None:
@@ -34,8 +39,10 @@ class ColumnPool:
         self.capacity = pool_capacity(design)
         self.indices = np.empty(0, np.intp)
         self.norms = np.empty(0)
-        self.gram: Array = np.empty((0, 0), design.dtype)
         self._columns: Array = np.empty((0, design.shape[0]), design.dtype)
+        self._gram: Array = np.empty((0, 0), design.dtype)
+        self.covered = 0
+        """How many columns the Gram matrix has caught up with."""
 
     def __len__(self) -> int:
         return self.indices.size
@@ -45,28 +52,46 @@ class ColumnPool:
         """The unit columns, one in each row."""
         return self._columns[: len(self)]
 
+    @property
+    def gram(self) -> Array:
+        """C-ordered storage whose leading block of `len(self)` holds <column i, column j>."""
+        old, new = self.covered, len(self)
+        if old < new:
+            if new > len(self._gram):
+                size = max(new, min(new + new // 2, self.capacity))
+                self._gram = _enlarged(self._gram[:old, :old], (size, size))
+            added = self._columns[old:new]
+            conjugate = added.conj() if self._design.is_complex else added
+            self._gram[old:new, old:new] = conjugate @ added.T
+            if old:
+                across = conjugate @ self._columns[:old].T
+                self._gram[old:new, :old] = across
+                self._gram[:old, old:new] = across.conj().T
+            self.covered = new
+        return self._gram
+
     def add(self, indices: Array) -> None:
         """Append columns that are not yet pooled; the caller keeps within `capacity`."""
         old, new = len(self), len(self) + len(indices)
-        if new > len(self.gram):
-            self._reserve(max(new, min(4 * new, self.capacity)))
-        fetched = self._design.columns(indices)
-        norms = np.sqrt(np.vecdot(fetched, fetched).real)
-        added = np.multiply(fetched, reciprocal(norms)[:, None], out=self._columns[old:new])
-        conjugate = added.conj() if self._design.is_complex else added
-        self.gram[old:new, old:new] = conjugate @ added.T
-        if old:
-            across = conjugate @ self.columns.T
-            self.gram[old:new, :old] = across
-            self.gram[:old, old:new] = across.conj().T
+        rows = self._columns.shape[1]
+        if new > len(self._columns):  # memory costs nothing until it is written
+            self._columns = _enlarged(self.columns, (max(new, min(8 * new, self.capacity)), rows))
+        norms = np.empty(len(indices))
+        for block in blocks(len(indices), rows, _BLOCK_ENTRIES):
+            fetched = np.ascontiguousarray(self._design.columns(indices[block]))
+            _normalise(fetched, self._columns[old:][block], norms[block])
         self.indices = np.concatenate([self.indices, indices])
         self.norms = np.concatenate([self.norms, norms])
 
     def keep(self, kept: Array) -> None:
         """Drop the columns at which the mask `kept` is false."""
         places = np.flatnonzero(kept)
-        self._columns[: places.size] = self._columns[places]
-        self.gram[: places.size, : places.size] = self.gram[np.ix_(places, places)]
+        for place, source in enumerate(places.tolist()):  # one at a time needs no spare copy
+            if place != source:
+                self._columns[place] = self._columns[source]
+        covered = places[places < self.covered]
+        self.covered = covered.size
+        self._gram[: covered.size, : covered.size] = self._gram[covered[:, None], covered]
         self.indices, self.norms = self.indices[places], self.norms[places]
 
     def correlate(self, vector: Array) -> Array:
@@ -75,9 +100,20 @@ class ColumnPool:
             return (self.columns @ vector.conj()).conj()
         return self.columns @ vector
 
-    def _reserve(self, size: int) -> None:
-        used, columns, gram = len(self), self.columns, self.gram
-        self._columns = np.empty((size, columns.shape[1]), columns.dtype)
-        self.gram = np.empty((size, size), gram.dtype)
-        self._columns[:used] = columns
-        self.gram[:used, :used] = gram[:used, :used]
+
+def _enlarged(used: Array, shape: tuple[int, int]) -> Array:
+    storage = np.empty(shape, used.dtype)
+    storage[: used.shape[0], : used.shape[1]] = used
+    return storage
+
+
+@kernel
+def _normalise(columns: Array, out: Array, norms: Array) -> None:
+    for k in range(len(columns)):
+        column, unit, total = columns[k], out[k], 0.0
+        for i in range(column.size):
+            total += square(column[i])
+        norms[k] = np.sqrt(total)
+        scale = 1 / norms[k] if total else 0.0
+        for i in range(column.size):
+            unit[i] = scale * column[i]

@@ -8,6 +8,7 @@ from meanwidth.solvers.column_pool import pool_capacity
 from meanwidth.solvers.convex.active_set import active_set
 from meanwidth.solvers.convex.conjugate_gradients import conjugate_gradients
 from meanwidth.solvers.convex.coordinate_descent import coordinate_descent
+from meanwidth.solvers.convex.corrected_gradient import corrected_gradient
 from meanwidth.solvers.convex.duality_gap import duality_gap
 from meanwidth.solvers.convex.normal_equations import normal_equations
 from meanwidth.solvers.convex.pivoted_qr import pivoted_qr
@@ -21,6 +22,8 @@ from meanwidth.solvers.roles import Refined
 
 # Up to this many entries, the most accurate method is also about the fastest.
 _TINY = 2**12
+# With this many rows for each column, random columns are nearly orthogonal.
+_TALL = 8
 
 
 def _tiny(problem: Problem) -> bool:
@@ -34,6 +37,11 @@ def _factorable(problem: Problem) -> bool:
 
 def _dense_polyhedral(problem: Problem) -> bool:
     return problem.design.dense and is_polyhedral(problem)
+
+
+def _tall_with_rough_copy(problem: Problem) -> bool:
+    design = problem.design
+    return design.shape[0] >= _TALL * problem.d and design.rough() is not design
 
 
 def _finished(problem: Problem, refined: Refined) -> bool:
@@ -50,6 +58,7 @@ TABLE = Table(
         (normal_equations, lambda p: is_subspace(p) and p.design.dense and not _tiny(p)),
         (conjugate_gradients, lambda p: is_subspace(p) and not p.design.dense and not _tiny(p)),
         (pivoted_qr, lambda p: is_subspace(p) and _factorable(p)),
+        (corrected_gradient, _tall_with_rough_copy),
         (coordinate_descent, _dense_polyhedral),
         (brief_projected_gradient, lambda p: not _dense_polyhedral(p)),
         (active_set, is_polyhedral),

@@ -42,10 +42,10 @@ def active_set(problem: Problem, start: Point) -> Refined:
     At the optimum of a face, free the entry that most violates its optimality condition. The
     loss never rises and no face recurs, so the method ends at the exact optimum.
     """
-    return solve_on_working_set(problem, start, _solve_restricted, always_exact=True)
+    return solve_on_working_set(problem, start, _solve_restricted)
 
 
-def _solve_restricted(problem: Problem, inner: Restricted, exact: bool) -> bool:
+def _solve_restricted(inner: Restricted, problem: Problem) -> bool:
     columns, region, x = inner.pool.columns, inner.region, inner.x
     count, rows = columns.shape
     most = min(count, rows + 2)

@@ -7,15 +7,17 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face, subtract
+from meanwidth.solvers.convex.face import dot, face_interval, solve_lower, solve_on_face, subtract
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
 from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
 from meanwidth.solvers.roles import Refined
 
 # Sweeps stop once one moves the fit by this share of the residual: for a rough solve, and for a
 # first guess at the face. Each failed guess tightens it and doubles the sweeps.
-_ROUGH, _GUESS = 2e-2, 2e-3
+_ROUGH, _GUESS = 5e-2, 2e-3
 _SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
+# Without a Gram matrix, entries at zero are visited only once in this many sweeps.
+_IDLE_PERIOD = 3
 # Pulls below this share of the residual are lost in the rounding of the Gram matrix.
 _NEGLIGIBLE = 1e-11
 # Cholesky pivots of unit columns below this leave too few digits: QR takes over.
@@ -30,27 +32,36 @@ def coordinate_descent(problem: Problem, start: Point) -> Refined:
     and with which signs. There the optimum solves G dx = A'r - m c, with m set by the budget;
     entries that then break their conditions change sides, and the step is repeated.
     """
-    return solve_on_working_set(problem, start, _solve_restricted)
+    return solve_on_working_set(problem, start, _solve_exactly, _solve_roughly)
 
 
-def _solve_restricted(problem: Problem, inner: Restricted, exact: bool) -> bool:
+def _solve_roughly(inner: Restricted, problem: Problem) -> bool:
+    pool, x, residual = inner.pool, inner.x, inner.residual
+    state = (inner.region, inner.multiplier, squared_norm(residual))
+    inner.multiplier, _ = _sweep(pool.columns, False, residual, x, *state, _ROUGH, _SWEEPS)
+    if len(pool) <= problem.equations:
+        return True
+    # More free entries than equations mean that the sweeps are lost in a null space.
+    return np.count_nonzero(_face_signs(x, inner.region, pool.norms)) <= problem.equations
+
+
+def _solve_exactly(inner: Restricted, problem: Problem) -> bool:
     pool, x, before = inner.pool, inner.x, inner.x.copy()
     correlations = pool.correlate(inner.residual)
     loss = squared_norm(inner.residual)
     negligible = _NEGLIGIBLE * math.sqrt(loss)
-    shift = None
-    for guess in range(_GUESSES if exact else 1):
-        tolerance = (_GUESS / 10**guess if exact else _ROUGH) ** 2
-        state = (inner.multiplier, loss)
+    for guess in range(_GUESSES):
+        effort = (_GUESS / 10**guess, _SWEEPS << guess)
         inner.multiplier, loss = _sweep(
-            pool.gram, x, correlations, inner.region, *state, tolerance, _SWEEPS << guess
+            pool.gram, True, correlations, x, inner.region, inner.multiplier, loss, *effort
         )
         swept = x - before
-        if exact and (shift := _newton(inner, correlations.copy(), negligible)) is not None:
+        if (shift := _newton(inner, correlations.copy(), negligible)) is not None:
+            inner.residual -= (swept + shift) @ pool.columns
+            return True
+        if problem.budget.exhausted():
             break
-    inner.residual -= (swept if shift is None else swept + shift) @ pool.columns
-    # More free entries than equations mean that the sweeps are lost in a null space.
-    return shift is not None if exact else _face_signs(x, inner.region, pool.norms)[1] <= problem.n
+    return False
 
 
 def _newton(inner: Restricted, correlations: Array, negligible: float) -> Array | None:
@@ -60,16 +71,13 @@ def _newton(inner: Restricted, correlations: Array, negligible: float) -> Array 
     """
     region, gram = inner.region, inner.pool.gram
     x, shift = inner.x.copy(), np.zeros(inner.x.size)
-    signs, _ = _face_signs(x, region, inner.pool.norms)
+    signs = _face_signs(x, region, inner.pool.norms)
     for _ in range(_NEWTON_STEPS):
         face = signs.nonzero()[0]
         if face.size > inner.residual.size or (region.spend_all and not face.size):
             return None
-        try:
-            factor = np.linalg.cholesky(_submatrix(gram, face))
-        except np.linalg.LinAlgError:
-            return None
-        if face.size and factor.diagonal().min() < _SMALLEST_PIVOT:
+        factor = np.empty((face.size, face.size))
+        if not _cholesky(gram, face, factor):
             return None
         multiplier, changes = _newton_step(
             gram, factor, face, signs, x, shift, correlations, region, negligible
@@ -81,30 +89,31 @@ def _newton(inner: Restricted, correlations: Array, negligible: float) -> Array 
 
 
 @kernel
-def _face_signs(x: Array, region: Polyhedron, norms: Array) -> tuple[Array, int]:
-    """The sign of each free entry, 0 for the others, and how many are free."""
-    signs, count = np.zeros(x.size), 0
+def _face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
+    """The sign of each free entry, and 0 for the others."""
+    signs = np.zeros(x.size)
     for j in range(x.size):
         at_kink = x[j] == 0 and (region.costs[j] > 0 or norms[j] == 0)
         if region.lower[j] < x[j] < region.upper[j] and not at_kink:
             signs[j] = -1.0 if x[j] < 0 else 1.0
-            count += 1
-    return signs, count
+    return signs
 
 
 @kernel
 def _sweep(
-    gram: Array,
+    vectors: Array,
+    by_gram: bool,
+    tracked: Array,
     x: Array,
-    correlations: Array,
     region: Polyhedron,
     multiplier: float,
     loss: float,
     tolerance: float,
     sweeps: int,
 ) -> tuple[float, float]:
+    """Sweep with the Gram matrix, tracking A'r, or with the columns themselves, tracking r."""
     costs = region.costs
-    for _ in range(sweeps):
+    for sweep in range(sweeps):
         excess, in_use, in_all = -region.budget, 0.0, 0.0
         for j in range(x.size):
             excess += costs[j] * abs(x[j])
@@ -115,7 +124,10 @@ def _sweep(
         moved = 0.0
         for j in range(x.size):
             old, cost = x[j], costs[j]
-            target = old + correlations[j]
+            if old == 0 and not by_gram and sweep % _IDLE_PERIOD:
+                continue
+            correlation = tracked[j] if by_gram else dot(vectors[j], tracked)
+            target = old + correlation
             price = cost * (multiplier + rho * (excess - cost * abs(old)))
             if region.spend_all:
                 value = (target - price) / (1 + rho * cost * cost)
@@ -124,27 +136,46 @@ def _sweep(
                 value = size if target > 0 else -size
             value = min(max(value, region.lower[j]), region.upper[j])
             if value != old:
-                loss -= (value - old) * (2 * correlations[j] - (value - old))
+                loss -= (value - old) * (2 * correlation - (value - old))
                 moved += (value - old) ** 2
                 excess += cost * (abs(value) - abs(old))
                 x[j] = value
-                subtract(correlations, value - old, gram[j])
+                subtract(tracked, value - old, vectors[j])
         previous = multiplier
         multiplier += 0.5 * rho * excess
         if not region.spend_all:
             multiplier = max(multiplier, 0.0)
-        if moved + in_use * (multiplier - previous) ** 2 <= tolerance * loss:
+        if moved + in_use * (multiplier - previous) ** 2 <= tolerance**2 * loss:
             break
     return multiplier, loss
 
 
 @kernel
-def _submatrix(gram: Array, face: Array) -> Array:
-    block = np.empty((face.size, face.size))
-    for a in range(face.size):
-        for b in range(face.size):
-            block[a, b] = gram[face[a], face[b]]
-    return block
+def _cholesky(gram: Array, face: Array, factor: Array) -> bool:
+    """Factor the face's Gram matrix. At these sizes LAPACK spends longer on starting its threads."""
+    size = face.size
+    for first in range(0, size, 4):  # four rows share each reading of an earlier one
+        places = (
+            first,
+            min(first + 1, size - 1),
+            min(first + 2, size - 1),
+            min(first + 3, size - 1),
+        )
+        p, q, r, s = factor[places[0]], factor[places[1]], factor[places[2]], factor[places[3]]
+        for b in range(places[3] + 1):
+            earlier = factor[b]
+            with_p = with_q = with_r = with_s = 0.0
+            for c in range(b):
+                with_p += p[c] * earlier[c]
+                with_q += q[c] * earlier[c]
+                with_r += r[c] * earlier[c]
+                with_s += s[c] * earlier[c]
+            for a, total in zip(places, (with_p, with_q, with_r, with_s)):  # noqa: B905
+                left = gram[face[a], face[b]] - total
+                if a == b and not left > _SMALLEST_PIVOT**2:
+                    return False
+                factor[a, b] = left / earlier[b] if a > b else math.sqrt(left) if a == b else 0.0
+    return True
 
 
 @kernel

@@ -21,12 +21,6 @@ class Polyhedron(NamedTuple):
     budget: float
     spend_all: bool
 
-    def part(self, indices: Array, norms: Array) -> "Polyhedron":
-        """The set of these entries, each multiplied by the norm of its column."""
-        norms = np.where(norms > 0, norms, 1)
-        lower, upper = self.lower[indices] * norms, self.upper[indices] * norms
-        return Polyhedron(lower, upper, self.costs[indices] / norms, self.budget, self.spend_all)
-
 
 def is_polyhedral(problem: Problem) -> bool:
     return not problem.is_complex and isinstance(problem.within, L1Ball | Simplex | Intervals)

@@ -1,15 +1,17 @@
 """The outer loop that the polyhedral solvers share: solve on few columns, then admit more."""
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, largest, reciprocal
+from meanwidth.core.arrays import Array, largest
+from meanwidth.core.jit import kernel
 from meanwidth.models.duality import gap_is_closed, rounding_allowance
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import ColumnPool
-from meanwidth.solvers.convex.polyhedron import Polyhedron, polyhedron_of, violations
+from meanwidth.solvers.convex.polyhedron import Polyhedron, polyhedron_of, pull
 from meanwidth.solvers.convex.ties import has_tie
 from meanwidth.solvers.roles import Refined
 
@@ -18,13 +20,18 @@ _MAX_ROUNDS = 200
 _MAX_REFINEMENTS = 3
 # Once the columns that want in are below this share of the support, the solves become exact.
 _FEW_VIOLATORS = 0.15
-# At that moment, columns that would want in at this share of the multiplier are admitted too.
-_NEAR_MISS = 0.9
+# At that moment the pool is to hold the columns that would want in at this share of the multiplier.
+_NEAR_MISS = 0.93
+# Pruning the pool then pays if it shrinks a Gram matrix of at least this many multiplications.
+_COSTLY_GRAM = 2**25
 
 
 @dataclass
 class Restricted:
-    """The problem on the pooled unit columns; an inner solver updates its point in place."""
+    """The problem on the pooled unit columns; an inner solver updates its point in place.
+
+    `dependent` says whether the solver met dependent columns among those in use.
+    """
 
     pool: ColumnPool
     region: Polyhedron
@@ -32,62 +39,56 @@ class Restricted:
     residual: Array
     multiplier: float
     dependent: bool = False
-    """Whether the solver met dependent columns among those in use."""
 
 
-InnerSolver = Callable[[Problem, Restricted, bool], bool]
-"""Solves a restricted problem, roughly or (if told to) exactly; returns False if it gives up."""
+InnerSolver = Callable[[Restricted, Problem], bool]
+"""Solves a restricted problem; returns False if it gives up."""
 
 
 def solve_on_working_set(
-    problem: Problem, start: Point, solve: InnerSolver, always_exact: bool = False
+    problem: Problem, start: Point, exactly: InnerSolver, roughly: InnerSolver | None = None
 ) -> Refined:
-    """Alternate an inner solve with one pass over A that finds the columns most worth admitting."""
-    region, point = polyhedron_of(problem), start
+    """Alternate an inner solve with one pass over A that finds the columns most worth admitting.
+
+    While many columns want in, both may be rough.
+    """
     pool = _pool_holding(problem, start.x)
     if pool is None:
         return Refined(start, converged=False)
-    weights = reciprocal(np.sqrt(problem.design.squared_column_norms))
+    region, point = polyhedron_of(problem), start
+    rough_design, squares = problem.design.rough(), problem.design.squared_column_norms
+    magnitudes = rounding_allowance(problem, 1.0)
     multiplier = _estimated_multiplier(region, start)
-    inner: Restricted | None = None
-    feasible, refinements = True, 0
+    inner, exact, refinements = None, False, 0
     for _ in range(_MAX_ROUNDS):
-        scores = violations(point.x, point.downhill, region, multiplier)
-        scores[pool.indices] = 0
-        wanting = np.count_nonzero(scores > rounding_allowance(problem, point.loss))
-        if feasible and inner is not None:
-            refinements = 0 if wanting else refinements + 1
-            if gap_is_closed(problem, point) or refinements > _MAX_REFINEMENTS:
+        if exact and inner is not None:
+            if point.loss <= 0.5 * problem.zero_loss or gap_is_closed(problem, point):
+                return _conclude(problem, point, region, inner)
+            if refinements == _MAX_REFINEMENTS:
                 return _conclude(problem, point, region, inner)
         if problem.budget.exhausted():
             break
+        known = exact or (point is start and multiplier != 0)
+        correlations = point.downhill if known else rough_design.adjoint(point.residual)
+        allowance = magnitudes * point.loss**0.5
+        screening = (correlations, region, squares, allowance, pool.indices)
+        scores, wanting = _scores(*screening, multiplier)
         support = np.count_nonzero(point.x)
-        exact = always_exact or wanting <= max(4, _FEW_VIOLATORS * support)
-        if exact and not feasible:
-            scores = violations(point.x, point.downhill, region, _NEAR_MISS * multiplier)
-            scores[pool.indices] = 0
-        if wanting or not feasible:
-            count = min(np.count_nonzero(scores), _batch_size(problem, region, support))
-            if not _admit(pool, point.x, scores * (weights + (weights == 0)), count):
-                break
-        scales = np.where(pool.norms > 0, pool.norms, 1)
-        part = region.part(pool.indices, scales)
-        inner = Restricted(
-            pool, part, point.x[pool.indices] * scales, point.residual.copy(), multiplier
-        )
-        solved = solve(problem, inner, exact)
-        x = problem.zeros()
-        x[pool.indices] = inner.x / scales
-        # Dividing by the norm need not give back a bound exactly.
-        for bound, scaled in ((region.lower, part.lower), (region.upper, part.upper)):
-            at_bound = pool.indices[inner.x == scaled]
-            x[at_bound] = bound[at_bound]
+        refinements = refinements + 1 if exact and not wanting else 0
+        few = roughly is None or wanting <= max(4, _FEW_VIOLATORS * support)
+        if few and not exact and roughly is not None:
+            scores, wanting = _scores(*screening, _NEAR_MISS * multiplier)
+            _prune(pool, point.x, correlations, _NEAR_MISS * multiplier * region.costs)
+        exact = few or exact
+        if not _admit(pool, point.x, scores, min(wanting, _batch_size(problem, region, support))):
+            break
+        part, entries = _restrict(region, point.x, pool.indices, pool.norms)
+        inner = Restricted(pool, part, entries, point.residual.copy(), multiplier)
+        solved = (exactly if exact or roughly is None else roughly)(inner, problem)
+        x = _extend(region, part, inner.x, pool.indices, pool.norms)
         point, multiplier = Point(problem, x, residual=inner.residual), inner.multiplier
-        feasible = exact and solved
         if not solved:
             break
-        if feasible and point.loss <= 0.5 * problem.zero_loss:
-            return _conclude(problem, point, region, inner)
     point = problem.at(_pulled_inside(problem, region, point.x))
     return Refined(min(point, start, key=lambda candidate: candidate.loss), converged=False)
 
@@ -95,15 +96,16 @@ def solve_on_working_set(
 def _pool_holding(problem: Problem, x: Array) -> ColumnPool | None:
     """The design's pool, which neighbouring problems share, with the support of x in it."""
     design = problem.design
-    pool = design.remember(ColumnPool, lambda: ColumnPool(design))
-    if np.count_nonzero(x) >= pool.capacity and pool.capacity < problem.d:
+    pool = design.remember(ColumnPool, lambda: ColumnPool(weakref.proxy(design)))
+    support = np.count_nonzero(x)
+    if support >= pool.capacity and pool.capacity < problem.d:
         return None
     missing = x != 0
     missing[pool.indices] = False
-    unrelated = not x.any() and problem.d > design.shape[0]
-    if unrelated or len(pool) + np.count_nonzero(missing) > pool.capacity:
+    unrelated = not support and problem.d > design.shape[0]
+    if len(pool) and (unrelated or len(pool) + np.count_nonzero(missing) > pool.capacity):
         pool.keep(x[pool.indices] != 0)
-    if missing.any():
+    if support and missing.any():
         pool.add(np.flatnonzero(missing))
     return pool
 
@@ -118,7 +120,14 @@ def _batch_size(problem: Problem, region: Polyhedron, support: int) -> int:
     rows, d = problem.design.shape
     if not region.budget:  # with no budget to keep them out, about half of the entries move
         return rows
-    return max(24, min(rows // 8, d // 8), support // 2)
+    return max(32, min(rows // 10, d // 8), support // 2)
+
+
+def _prune(pool: ColumnPool, x: Array, correlations: Array, prices: Array) -> None:
+    """Drop the columns that are far from wanting in, before their Gram matrix is computed."""
+    if (len(pool) - pool.covered) * pool.columns.size > _COSTLY_GRAM:
+        pooled = pool.indices
+        pool.keep((x[pooled] != 0) | (np.abs(correlations[pooled]) >= prices[pooled]))
 
 
 def _admit(pool: ColumnPool, x: Array, scores: Array, count: int) -> bool:
@@ -131,6 +140,59 @@ def _admit(pool: ColumnPool, x: Array, scores: Array, count: int) -> bool:
     return room > 0 or not count
 
 
+@kernel
+def _scores(
+    correlations: Array,
+    region: Polyhedron,
+    squared_norms: Array,
+    allowance: Array,
+    pooled: Array,
+    multiplier: float,
+) -> tuple[Array, int]:
+    """What each column outside the pool would gain on its own, and how many would gain."""
+    scores, wanting = np.empty(correlations.size), 0
+    for j in range(scores.size):
+        price = multiplier * region.costs[j]
+        rate = pull(0.0, correlations[j], region.lower[j], region.upper[j], price)
+        # Distinct scores for the rest keep their selection quick.
+        scores[j] = rate * rate / squared_norms[j] if abs(rate) > allowance[j] else -1.0 - j
+    for j in pooled:
+        scores[j] = -np.inf
+    for j in range(scores.size):
+        wanting += scores[j] >= 0
+    return scores, wanting
+
+
+@kernel
+def _restrict(
+    region: Polyhedron, x: Array, indices: Array, norms: Array
+) -> tuple[Polyhedron, Array]:
+    """The set and the point in the coordinates of the unit columns."""
+    size = indices.size
+    lower, upper, costs, entries = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for k, j in enumerate(indices):
+        scale = norms[k] or 1.0
+        lower[k], upper[k] = region.lower[j] * scale, region.upper[j] * scale
+        costs[k], entries[k] = region.costs[j] / scale, x[j] * scale
+    return Polyhedron(lower, upper, costs, region.budget, region.spend_all), entries
+
+
+@kernel
+def _extend(
+    region: Polyhedron, part: Polyhedron, entries: Array, indices: Array, norms: Array
+) -> Array:
+    """The inverse of `_restrict`. An entry at a bound gets that bound exactly."""
+    x = np.zeros(region.costs.size)
+    for k, j in enumerate(indices):
+        if entries[k] == part.lower[k]:
+            x[j] = region.lower[j]
+        elif entries[k] == part.upper[k]:
+            x[j] = region.upper[j]
+        else:
+            x[j] = min(max(entries[k] / (norms[k] or 1.0), region.lower[j]), region.upper[j])
+    return x
+
+
 def _pulled_inside(problem: Problem, region: Polyhedron, x: Array) -> Array:
     """x in the set, by scaling: projection would wipe out the entries of the largest columns."""
     spent = region.costs @ np.abs(x)
@@ -140,14 +202,9 @@ def _pulled_inside(problem: Problem, region: Polyhedron, x: Array) -> Array:
 
 
 def _conclude(problem: Problem, point: Point, region: Polyhedron, inner: Restricted) -> Refined:
-    x = point.x
     if point.loss <= problem.zero_loss:
-        x = _without_dust(x, problem.design.column_magnitudes)
-    if (inside := _pulled_inside(problem, region, x)) is not point.x:
-        moved = Point(problem, inside, residual=point.residual)  # it moved by rounding only
-        if point.loss > problem.zero_loss:
-            moved.downhill = point.downhill
-        point = moved
+        point.x = _without_dust(point.x, problem.design.column_magnitudes)
+    point.x = _pulled_inside(problem, region, point.x)  # both move it by rounding only
     ambiguous = inner.dependent or has_tie(problem, point, region, inner.pool, inner.multiplier)
     return Refined(point, converged=True, ambiguous=ambiguous)
 

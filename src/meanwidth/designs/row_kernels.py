@@ -1,0 +1,127 @@
+"""Passes over a C-ordered matrix that BLAS has no routine for."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.jit import kernel, square
+from meanwidth.core.threads import in_bands
+
+# A product reads so fast that only one this many times larger than usual repays a thread.
+_BRIEF = 8
+
+
+@kernel
+def gather_columns(matrix: Array, indices: Array, out: Array, start: int, stop: int) -> None:
+    # Eight rows at a time fill a whole cache line of each output row.
+    whole = stop - (stop - start) % 8
+    for first in range(start, whole, 8):
+        for k in range(indices.size):
+            for i in range(8):
+                out[k, first + i] = matrix[first + i, indices[k]]
+    for i in range(whole, stop):
+        for k in range(indices.size):
+            out[k, i] = matrix[i, indices[k]]
+
+
+@kernel
+def _narrow(value: float) -> Any:
+    """bfloat16: the upper half of the nearest float32, with its range and 8 bits of precision."""
+    return np.uint32(np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16)
+
+
+@kernel
+def _widen(entry: Any) -> Any:
+    """A stored entry as a number; 16-bit integers hold bfloat16."""
+    if isinstance(entry, np.uint16):
+        return np.uint32(np.uint32(entry) << np.uint32(16)).view(np.float32)
+    return entry
+
+
+@kernel
+def measure_rows(
+    matrix: Array, weights: Array, centre: Array, out: Array, rough: Array | None
+) -> None:
+    """out_j = sum_i weights_i |M_ji - centre_j|^2, and M - centre in bfloat16 if asked for."""
+    for j in range(len(matrix)):
+        row, mean, total = matrix[j], centre[j], 0.0
+        for i in range(row.size):
+            deviation = row[i] - mean
+            total += weights[i] * square(deviation)
+            if rough is not None:
+                rough[j, i] = _narrow(deviation)
+        out[j] = total
+
+
+@kernel
+def measure_columns(
+    matrix: Array, weights: Array, centre: Array, out: Array, rough: Array | None
+) -> None:
+    """out_j += sum_i weights_i |M_ij - centre_j|^2, and M - centre in bfloat16 if asked for."""
+    for i in range(0, len(matrix) - 1, 2):  # two rows share each reading of `centre` and `out`
+        upper, lower, of_upper, of_lower = matrix[i], matrix[i + 1], weights[i], weights[i + 1]
+        for j in range(out.size):
+            above, below = upper[j] - centre[j], lower[j] - centre[j]
+            out[j] += of_upper * square(above) + of_lower * square(below)
+            if rough is not None:
+                rough[i, j], rough[i + 1, j] = _narrow(above), _narrow(below)
+    for j in range(out.size * (len(matrix) % 2)):
+        out[j] += weights[-1] * square(matrix[-1, j] - centre[j])
+        if rough is not None:
+            rough[-1, j] = _narrow(matrix[-1, j] - centre[j])
+
+
+@kernel
+def dot_rows(matrix: Array, vector: Array, out: Array) -> None:
+    """out = M vector, summed in the precision of `out`, which starts at zero."""
+    last = len(matrix) - 1
+    for i in range(0, last + 1, 4):  # four rows share each reading of the vector
+        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = matrix[i], matrix[second], matrix[third], matrix[fourth]
+        with_a = with_b = with_c = with_d = out[i]
+        for j in range(vector.size):
+            with_a += _widen(a[j]) * vector[j]
+            with_b += _widen(b[j]) * vector[j]
+            with_c += _widen(c[j]) * vector[j]
+            with_d += _widen(d[j]) * vector[j]
+        out[i], out[second], out[third], out[fourth] = with_a, with_b, with_c, with_d
+
+
+@kernel
+def combine_rows(matrix: Array, rows: Array, factors: Array, out: Array) -> None:
+    """Add factors_i M_i to `out` for each i in `rows`."""
+    whole = rows.size - rows.size % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = matrix[rows[k]], matrix[rows[k + 1]], matrix[rows[k + 2]], matrix[rows[k + 3]]
+        of_a, of_b = factors[rows[k]], factors[rows[k + 1]]
+        of_c, of_d = factors[rows[k + 2]], factors[rows[k + 3]]
+        for j in range(out.size):
+            first = of_a * _widen(a[j]) + of_b * _widen(b[j])
+            out[j] += first + of_c * _widen(c[j]) + of_d * _widen(d[j])
+    for i in rows[whole:]:
+        a, of_a = matrix[i], factors[i]
+        for j in range(out.size):
+            out[j] += of_a * _widen(a[j])
+
+
+def product(matrix: Array, vector: Array) -> Array:
+    """matrix @ vector in the precision of the vector, for a matrix in either order."""
+    vector = np.ascontiguousarray(vector)
+    if matrix.flags.c_contiguous:
+        out = np.zeros(len(matrix), vector.dtype)
+        in_bands(
+            lambda rows: dot_rows(matrix[rows], vector, out[rows]),
+            len(matrix),
+            matrix.size // _BRIEF,
+        )
+        return out
+    used = np.flatnonzero(vector)
+
+    def combine(band: slice) -> Array:
+        out = np.zeros(len(matrix), vector.dtype)
+        combine_rows(matrix.T, used[band], vector, out)
+        return out
+
+    return reduce(np.add, in_bands(combine, used.size, used.size * len(matrix) // _BRIEF))
