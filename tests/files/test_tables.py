@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -102,9 +102,22 @@ def test_numbers_come_back_bit_for_bit(tmp_path_factory, matrix, separator):
     assert read_array(str(path)).tolist() == matrix.tolist()
 
 
+@settings(max_examples=200)
 @given(st.text("0123456789.,-+e_ nai", max_size=7), st.sampled_from(cells.DECIMAL_MARKS))
-def test_the_quick_parser_agrees_with_the_careful_one(cell, decimal):
-    assert cells.plain_numbers([cell], decimal) in (None, [cells.to_number(cell, decimal)])
+def test_reading_in_bulk_agrees_with_reading_cell_by_cell(tmp_path_factory, cell, decimal):
+    path = tmp_path_factory.getbasetemp() / "cell.csv"
+    path.write_text(f"a;b;c\n1;2;3\n4;{cell};6\n")
+    if (value := cells.to_number(cell, decimal)) is None:
+        with pytest.raises(ValueError, match="row 3, column 'b'"):
+            read(str(path), decimal=decimal)
+    else:
+        assert read(str(path), decimal=decimal)[1] == [[1, 2, 3], [4, value, 6]]
+
+
+def test_a_remark_of_several_lines_in_a_column_that_is_not_read(saved):
+    text = 'a,remark,y\n1,"first\n7,8,9\nthird",2\n3,#4,5\n6,"x\ny",7\n'
+    table = open_table(Source.parse(saved(text)), Dialect(), wanted=["y"])
+    assert table.numbers([0, 2]).tolist() == [[1, 2], [3, 5], [6, 7]]
 
 
 @pytest.mark.parametrize("index", [True, False])

@@ -4,7 +4,7 @@ import cmath
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeAlias
 
 Cell: TypeAlias = str | float
@@ -30,6 +30,11 @@ def to_number(cell: Cell, decimal: str) -> complex | None:
     """The finite number in the cell, written with this decimal mark; None if there is none."""
     if not isinstance(cell, str):
         return cell if math.isfinite(cell) else None
+    if "_" not in cell and (decimal == "." or "." not in cell):  # `float` would accept either
+        try:
+            return to_number(float(cell.replace(decimal, ".")), decimal)
+        except ValueError:
+            pass
     text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
     value: complex
     if _GRAMMARS[decimal].fullmatch(text):
@@ -42,18 +47,6 @@ def to_number(cell: Cell, decimal: str) -> complex | None:
     else:
         return None
     return value if cmath.isfinite(value) else None
-
-
-def plain_numbers(cells: Sequence[Cell], decimal: str) -> list[float] | None:
-    """`to_number` of every cell, ten times as fast; None unless all are plain real numbers."""
-    try:
-        joined = ";".join(cells)  # type: ignore[arg-type]
-        if "_" in joined or (decimal == "," and "." in joined):  # `float` would accept these
-            return None
-        values = list(map(float, joined.replace(",", ".").split(";") if decimal == "," else cells))
-    except (TypeError, ValueError):
-        return None
-    return values if len(values) == len(cells) and math.isfinite(sum(values)) else None
 
 
 def truth_digit(cell: Cell) -> str | None:

@@ -3,13 +3,17 @@
 import csv
 import io
 import itertools
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import charset_normalizer
+import numpy as np
 
+from meanwidth.core.arrays import Array
 from meanwidth.files import cells
 from meanwidth.files.cells import Cell
 from meanwidth.files.memory import require_memory
@@ -21,6 +25,7 @@ HEAD_ROWS = 50
 # Enough of each such row to tell how its cells are separated.
 _SAMPLED_CHARACTERS = 300
 _SEPARATORS = (",", "\t", ";", "|", " ")
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 # Measured peak memory, as a multiple of the size of the file.
 _TEXT_MEMORY, _WORKBOOK_MEMORY = 4, 20
@@ -33,46 +38,82 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
 
 
-@dataclass(frozen=True)
-class Grid:
-    """`rows()` yields the rows that are not empty. `usual_decimal` is None if there is none."""
-
+class Grid(ABC):
     place: str
-    rows: Callable[[], Iterator[Row]]
-    usual_decimal: str | None
+    usual_decimal: str | None = None
+    """The decimal mark of files like this one, if they have a usual one."""
+    only_decimal: str | None = None
+    """The decimal mark, if no cell can hold the other."""
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """The rows that are not empty."""
+
+    def in_bulk(self, first: Row, wanted: Sequence[int], decimal: str) -> tuple[Array, Row] | None:
+        """The rows from `first` on as a matrix, and the last of them; None if that is not simple.
+
+        Where a column is not `wanted`, the matrix holds the length of each cell.
+        """
+        return None
 
 
-def text_grid(source: Source, *, encoding: str | None, one_column: bool) -> Grid:
+class TextGrid(Grid):
     """`one_column` says that a line such as 1,5 is expected to hold one number, not two."""
-    require_memory(f"Reading {source.path}", _TEXT_MEMORY * source.path.stat().st_size, _TOO_LARGE)
-    decoded = charset_normalizer.from_bytes(
-        source.path.read_bytes(),
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=float("inf"),  # tables of numbers look like noise to the default
-    ).best()
-    if decoded is None:
-        raise BadFile(f"{source.path} is not text in the encoding {encoding}")
-    data = decoded.output("utf_8")
 
-    def lines() -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    def __init__(self, source: Source, *, encoding: str | None, one_column: bool) -> None:
+        self.place = str(source.path)
+        size = source.path.stat().st_size
+        require_memory(f"Reading {source.path}", _TEXT_MEMORY * size, _TOO_LARGE)
+        decoded = charset_normalizer.from_bytes(
+            source.path.read_bytes(),
+            cp_isolation=[encoding] if encoding else _ENCODINGS,
+            threshold=math.inf,  # tables of numbers look like noise to the default
+        ).best()
+        if decoded is None:
+            raise BadFile(f"{source.path} is not text in the encoding {encoding}")
+        self._utf8 = decoded.output("utf_8")
+        head = list(itertools.islice(filter(str.strip, _lines(self._utf8)), HEAD_ROWS))
+        self._separator = _separator([line[:_SAMPLED_CHARACTERS] for line in head])
+        if one_column and self._separator == "," and _is_column_with_decimal_commas(head):
+            note(f"{source.path}: read as one column with decimal commas")
+            self._separator = ";"
+        self.usual_decimal = "," if self._separator == ";" else "."
+        if self._separator == "," and b'"' not in self._utf8:
+            self.only_decimal = "."
 
-    head = list(itertools.islice(filter(str.strip, lines()), HEAD_ROWS))
-    separator = _separator([line[:_SAMPLED_CHARACTERS] for line in head])
-    if one_column and separator == "," and _is_column_with_decimal_commas(head):
-        note(f"{source.path}: read as one column with decimal commas")
-        separator = ";"
-
-    def rows() -> Iterator[Row]:
-        reader = _reader(lines(), separator)
+    def rows(self) -> Iterator[Row]:
+        reader = _reader(_lines(self._utf8), self._separator)
         try:
             yield from _filled(Row(reader.line_num, found) for found in reader)
         except csv.Error as error:
             raise BadFile(
-                f"{source.path}, row {reader.line_num}: {error}; is a quotation mark left open?"
+                f"{self.place}, row {reader.line_num}: {error}; is a quotation mark left open?"
             ) from None
 
-    return Grid(str(source.path), rows, "," if separator == ";" else ".")
+    def in_bulk(self, first: Row, wanted: Sequence[int], decimal: str) -> tuple[Array, Row] | None:
+        if decimal == self._separator:
+            return None
+        try:
+            matrix = np.loadtxt(
+                _lines(self._utf8 if decimal == "." else self._utf8.translate(_SWAPPED_MARKS)),
+                delimiter=self._separator.strip(" ") or None,
+                skiprows=first.number - 1,
+                converters=dict.fromkeys({*range(len(first.cells))} - {*wanted}, len),
+                comments=None,
+                quotechar='"',
+                ndmin=2,
+            )
+        except ValueError:
+            return None
+        if matrix.shape[1] != len(first.cells) or not np.isfinite(matrix).all():
+            return None
+        filled = ((n, line) for n, line in enumerate(_lines(self._utf8), 1) if not line.isspace())
+        number, line = deque(filled, maxlen=1).pop()
+        return matrix, Row(number, next(_reader([line], self._separator)))
+
+
+def _lines(utf8: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -102,29 +143,31 @@ def _is_column_with_decimal_commas(lines: list[str]) -> bool:
     return before_commas not in counts and not any(re.search('[."]', line) for line in body)
 
 
-def workbook_grid(source: Source, wanted: Sequence[str]) -> Grid:
+class WorkbookGrid(Grid):
     """The sheet that `source` names, or the only one with numbers and the `wanted` columns."""
-    size = source.path.stat().st_size
-    require_memory(f"Reading {source.path}", _WORKBOOK_MEMORY * size, _TOO_LARGE)
-    openpyxl = from_extra("openpyxl", source.path)
-    with source.path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        heads = {
-            sheet.title: [
-                cell
-                for row in itertools.islice(_sheet_rows(sheet), HEAD_ROWS)
-                for cell in row.cells
-            ]
-            for sheet in book.worksheets
-        }
-        titles = [title for title, head in heads.items() if any(map(cells.is_number, head))]
-        asked = set(map(folded, wanted))
-        fitting = [t for t in titles if asked <= {folded(str(cell)) for cell in heads[t]}]
-        title = source.choose(list(heads) if source.part else fitting or titles, "sheet")
+
+    def __init__(self, source: Source, wanted: Sequence[str]) -> None:
+        size = source.path.stat().st_size
+        require_memory(f"Reading {source.path}", _WORKBOOK_MEMORY * size, _TOO_LARGE)
+        openpyxl = from_extra("openpyxl", source.path)
+        with source.path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            heads = {sheet.title: _head_cells(sheet) for sheet in book.worksheets}
+            titles = [title for title, head in heads.items() if any(map(cells.is_number, head))]
+            asked = set(map(folded, wanted))
+            fitting = [t for t in titles if asked <= {folded(str(cell)) for cell in heads[t]}]
+            title = source.choose(list(heads) if source.part else fitting or titles, "sheet")
+            self._rows = list(_sheet_rows(book[title]))
         if len(titles) > 1 and source.part is None:
             note(f"{source.path}: read the sheet {title!r}")
-        rows = list(_sheet_rows(book[title]))
-    return Grid(f"{source.path}, sheet {title!r}", rows.__iter__, None)
+        self.place = f"{source.path}, sheet {title!r}"
+
+    def rows(self) -> Iterator[Row]:
+        return iter(self._rows)
+
+
+def _head_cells(sheet: Any) -> list[Cell]:
+    return [cell for row in itertools.islice(_sheet_rows(sheet), HEAD_ROWS) for cell in row.cells]
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:

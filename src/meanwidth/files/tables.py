@@ -12,7 +12,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.files import cells
-from meanwidth.files.grids import HEAD_ROWS, Grid, Row, text_grid, workbook_grid
+from meanwidth.files.grids import HEAD_ROWS, Grid, Row, TextGrid, WorkbookGrid
 from meanwidth.files.layout import find_layout
 from meanwidth.files.memory import require_memory
 from meanwidth.files.names import listing, position_of
@@ -81,9 +81,9 @@ def open_table(
         if source.suffix == ".parquet":
             return _ParquetTable(source)
         if source.suffix in TEXT_SUFFIXES:
-            grid = text_grid(source, encoding=dialect.encoding, one_column=one_column)
+            grid: Grid = TextGrid(source, encoding=dialect.encoding, one_column=one_column)
         else:
-            grid = workbook_grid(source, wanted)
+            grid = WorkbookGrid(source, wanted)
     return _CellTable(grid, dialect, wanted)
 
 
@@ -97,8 +97,12 @@ class _CellTable(Table):
             raise BadFile(f"{grid.place} has a header but no rows of numbers")
         body = head[layout.first_data_row :]
         super().__init__(grid.place, layout.names, len(layout.columns), len(body) == 1)
-        self._first_row = body[0].number
-        self._grid, self._layout, self._stated_decimal = grid, layout, dialect.decimal
+        self._first = body[0]
+        self._grid, self._layout, self._stated_decimal = (
+            grid,
+            layout,
+            dialect.decimal or grid.only_decimal,
+        )
         if layout.title_rows:
             last = head[layout.title_rows - 1].number
             note(f"{self.place}: skipped the title that ends in row {last}")
@@ -109,21 +113,34 @@ class _CellTable(Table):
 
     def numbers(self, columns: Sequence[int]) -> Array:
         decimal = self._stated_decimal or self._decimal_mark()
-        found: list[Array] = []
-        truths = self._truth_columns(columns)
+        matrix, last = self._in_bulk(columns, decimal) or self._cell_by_cell(columns, decimal)
+        self._refuse_total(last, matrix)
+        if self.width == 1 and (empty := last.number - self._first.number + 1 - len(matrix)):
+            note(f"{self.place}: skipped {empty} empty row(s), which may be missing values")
+        return matrix
+
+    def _in_bulk(self, columns: Sequence[int], decimal: str) -> tuple[Array, Row] | None:
+        """Several times as fast as `_cell_by_cell`, but only for a table without a flaw."""
+        positions, width = [self._layout.columns[j] for j in columns], len(self._first.cells)
+        if width <= self._layout.columns[-1]:
+            return None
+        found = self._grid.in_bulk(self._first, positions, decimal)
+        if found is None or found[0][:, self._unnamed(width)].any():
+            return None
+        return found[0].take(positions, axis=1), found[1]
+
+    def _cell_by_cell(self, columns: Sequence[int], decimal: str) -> tuple[Array, Row]:
+        truths, found = self._truth_columns(columns), []
         for row, picked in self._picked(columns):
             for k in truths:
                 picked[k] = cells.truth_digit(picked[k]) or ""
-            values = cells.plain_numbers(picked, decimal) or [
-                self._number(row, column, cell, decimal)
-                for column, cell in zip(columns, picked, strict=True)
-            ]
+            values = [cells.to_number(cell, decimal) for cell in picked]
+            if None in values:
+                k = values.index(None)
+                raise self._not_a_number(row, columns[k], picked[k], decimal)
             found.append(np.array(values))
         matrix = np.array(found)
-        self._refuse_total(row, matrix)
-        if self.width == 1 and (empty := row.number - self._first_row + 1 - len(matrix)):
-            note(f"{self.place}: skipped {empty} empty row(s), which may be missing values")
-        return matrix
+        return matrix.astype(np.promote_types(matrix.dtype, float), copy=False), row
 
     def labels(self, columns: Sequence[int]) -> Array:
         found = []
@@ -137,11 +154,13 @@ class _CellTable(Table):
     def _body(self) -> Iterator[Row]:
         return itertools.islice(self._grid.rows(), self._layout.first_data_row, None)
 
+    def _unnamed(self, width: int) -> list[int]:
+        return sorted({*range(width)} - {*self._layout.columns, self._layout.label_column})
+
     def _picked(self, columns: Sequence[int]) -> Iterator[tuple[Row, list[cells.Cell]]]:
         """Each row with its cells in these columns, once it is known to hold nothing unnamed."""
-        known = {*self._layout.columns, self._layout.label_column}
         end = self._layout.columns[-1] + 1
-        gaps = [j for j in range(end) if j not in known]
+        gaps = self._unnamed(end)
         positions = [self._layout.columns[j] for j in columns]
         for row in self._body():
             padded = row.cells if len(row.cells) >= end else [*row.cells, *[""] * end]
@@ -178,18 +197,16 @@ class _CellTable(Table):
             )
         return mark or usual or "."
 
-    def _number(self, row: Row, column: int, cell: cells.Cell, decimal: str) -> complex:
-        if (value := cells.to_number(cell, decimal)) is not None:
-            return value
+    def _not_a_number(self, row: Row, column: int, cell: cells.Cell, decimal: str) -> BadFile:
         remedy = ""
         if not any(map(cells.is_number, row.cells)):
             remedy = " (this row has no number at all; does it hold units or a remark?)"
         elif cells.is_text(cell):
             if self.names is not None:
                 remedy = f", or leave the column out with --drop {self.names[column]!r}"
-            elif row.number == self._first_row:
+            elif row.number == self._first.number:
                 remedy = ", or pass --header if this row holds the names"
-        raise BadFile(f"{self._at(row.number, column)}: {cells.complaint(cell, decimal)}{remedy}")
+        return BadFile(f"{self._at(row.number, column)}: {cells.complaint(cell, decimal)}{remedy}")
 
     def _refuse_total(self, last: Row, matrix: Array) -> None:
         """A total's label often stands in a column that is not read, where nothing else sees it."""
@@ -249,4 +266,4 @@ class _ParquetTable(Table):
 
 
 def _real_number(text: str) -> float:
-    return (cells.plain_numbers([text], ".") or [np.nan])[0]
+    return value if isinstance(value := cells.to_number(text, "."), float) else np.nan
