@@ -1,6 +1,5 @@
 """The linear model over a set that is not convex."""
 
-import math
 from collections.abc import Sequence
 
 from meanwidth.models.problem import Problem
@@ -12,6 +11,7 @@ from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.block_exchange import block_exchange, fits_shortlist
 from meanwidth.solvers.subset.branch_and_bound import branch_and_bound, can_prove
 from meanwidth.solvers.subset.douglas_rachford import douglas_rachford
+from meanwidth.solvers.subset.effort import is_crowded, support_share
 from meanwidth.solvers.subset.exchange import exchange
 from meanwidth.solvers.subset.kicks import kicks
 from meanwidth.solvers.subset.message_passing import (
@@ -28,6 +28,8 @@ from meanwidth.solvers.subset.thresholding import hard_thresholding
 _LEAST_CROWD = 16
 # Beyond this many entries of A, a dozen more descents cost more than they are likely to gain.
 _SMALL = 2**18
+# With this many equations for each unknown, a descent meets no false minima in practice.
+_AMPLE = 4
 
 
 def _counts_columns(problem: Problem) -> bool:
@@ -35,13 +37,11 @@ def _counts_columns(problem: Problem) -> bool:
 
 
 def _crowded(problem: Problem) -> bool:
-    """Whether the support is so large for the measurements that a greedy search can miss it."""
-    if not isinstance(within := problem.within, Sparse | GroupSparse):
+    """Whether message passing may find a support that greedy searches miss."""
+    if not _counts_columns(problem):
         return False
-    share = within.known_size / within.largest_size(problem.d)
-    size = share * problem.d
-    entropy = within.known_size * math.log(math.e / share) if share else 0.0
-    return _LEAST_CROWD <= size < problem.n < min(problem.d, 2 * (size + entropy))
+    size = support_share(problem) * problem.d
+    return _LEAST_CROWD <= size < problem.n < problem.d and is_crowded(problem)
 
 
 def _worth_perturbing(problem: Problem) -> bool:
@@ -54,8 +54,12 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
         return True
     if _counts_columns(problem):
         return False
-    same = [a for a in attempts if a.point.loss <= best.point.loss * (1 + problem.tol)]
-    return len(same) > 1
+    unknowns = problem.within.degrees_of_freedom(best.point.x)
+    if unknowns and problem.equations >= _AMPLE * unknowns and best.converged:
+        return True
+    agreeing = sum(a.point.loss <= best.point.loss * (1 + problem.tol) for a in attempts)
+    # A descent that crawls to its step limit shows a valley that more starts would also enter.
+    return agreeing > 1 or sum(not attempt.converged for attempt in attempts) > 1
 
 
 TABLE = Table(

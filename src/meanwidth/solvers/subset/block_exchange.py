@@ -1,7 +1,7 @@
 """Forward selection and swaps by Gram-Schmidt: for groups, and for nearly dependent columns."""
 
-import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,8 @@ from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.solvers.column_pool import pool_capacity
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.compressed import compress, least_squares
-from meanwidth.solvers.subset.scales import (
-    DEPENDENT,
-    FIRM_MARGIN,
-    TIE,
-    inverse_norms,
-    loss_rounding,
-)
+from meanwidth.solvers.subset.effort import FIRM_MARGIN, TIE, is_decisive, loss_rounding, noise_gain
+from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
 
 # A sweep over the swaps costs the cube of the number of columns.
 _MAX_SUPPORT = 256
@@ -74,6 +69,15 @@ def _blocks(problem: Problem) -> tuple[Array, Array, int]:
     return np.arange(problem.d), np.array(within.keep, np.intp), within.known_size
 
 
+class _Swap(NamedTuple):
+    """The rise in the loss from a swap of two blocks, and from its drop alone."""
+
+    rise: float
+    cost: float
+    leaving: int
+    entering: int
+
+
 class _Shortlist:
     """Some blocks, numbered from 0. A state is their columns and y, less a span that is fitted."""
 
@@ -92,25 +96,26 @@ class _Shortlist:
         while len(chosen) < s and (gains := self._gains(state)).max() > problem.zero_loss / 10:
             chosen.append(int(gains.argmax()))
             state = self._without(state, chosen[-1:])
-        loss, least, tied = squared_norm(state[-1]), math.inf, False
+        loss, swaps = squared_norm(state[-1]), []
         for _ in range(_MAX_SWAPS if chosen else 0):
-            swaps = []
-            for leaving, rest in self._each_left_out(base, chosen):
-                gains = self._gains(rest)
-                cost, gains[leaving] = gains[leaving], 0
-                swaps.append((cost - gains.max(), cost, leaving, int(gains.argmax())))
-            least, _, leaving, entering = min(swaps)
-            tied = any(
-                rise < TIE * cost and cost > TIE * problem.null_loss for rise, cost, *_ in swaps
-            )
-            if least >= -loss_rounding(problem, loss) or problem.budget.exhausted():
+            swaps = [self._best_swap(*left_out) for left_out in self._each_left_out(base, chosen)]
+            best = min(swaps)
+            if best.rise >= -loss_rounding(problem, loss) or problem.budget.exhausted():
                 break
-            chosen[chosen.index(leaving)] = entering
-            loss = max(loss + least, 0.0)
+            chosen[chosen.index(best.leaving)] = best.entering
+            loss = max(loss + best.rise, 0.0)
         point, rank = self._fit([*range(kept), *chosen])
-        noise_gain = point.loss / max(problem.n - rank, 1) * math.log(problem.d)
-        dependent = rank < np.count_nonzero(point.x)
-        return Refined(point, True, least > FIRM_MARGIN * noise_gain, tied or dependent)
+        firm = FIRM_MARGIN * noise_gain(problem, point.loss, rank)
+        weak = sum(swap.rise < firm for swap in swaps) / max(len(swaps), 1)
+        overlap = 1 - squared_norm(state[:-1]) / max(self._indices.size - rank, 1)
+        tied = any(rise / TIE < cost > TIE * problem.null_loss for rise, cost, *_ in swaps)
+        ambiguous = tied or bool(rank < np.count_nonzero(point.x))
+        return Refined(point, True, is_decisive(problem, point.loss, weak, overlap), ambiguous)
+
+    def _best_swap(self, leaving: int, state: Array) -> _Swap:
+        gains = self._gains(state)
+        cost, gains[leaving] = gains[leaving], 0
+        return _Swap(cost - gains.max(), cost, leaving, int(gains.argmax()))
 
     def _each_left_out(self, state: Array, chosen: list[int]) -> Iterator[tuple[int, Array]]:
         """For each block the state with all the others fitted; halving shares most of the work."""

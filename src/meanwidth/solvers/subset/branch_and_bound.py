@@ -117,7 +117,8 @@ class _Subsets:
     """Accurate fits of single supports, the best of them, and a bound below them all."""
 
     def __init__(self, problem: Problem, loss: float) -> None:
-        assert isinstance(within := problem.within, Sparse)
+        within = problem.within
+        assert isinstance(within, Sparse)
         self._problem, self.s = problem, within.known_size
         self._indices = np.arange(problem.d) if self.s else np.array(within.keep, np.intp)
         self._vectors, self._scales = compress(problem, self._indices)

@@ -27,7 +27,7 @@ def douglas_rachford(problem: Problem) -> Iterator[Array]:
     if not spectrum.values.size:
         return
     inverses = 1 / (spectrum.values + _RIDGE * np.median(spectrum.values))
-    v, v_measured = problem.zeros(), np.zeros_like(problem.y)
+    v = problem.zeros()
     best, least, last_gain = v, np.inf, 0
     for step in range(_MAX_STEPS):
         x = problem.project(v)

@@ -1,6 +1,5 @@
 """The quick search for a best subset: forward selection, swaps, and growing and shrinking."""
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,22 +10,13 @@ from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Sparse
 from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.subset.effort import FIRM_MARGIN, TIE, is_decisive, loss_rounding, noise_gain
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
-from meanwidth.solvers.subset.scales import (
-    DEPENDENT,
-    FIRM_MARGIN,
-    TIE,
-    inverse_norms,
-    loss_rounding,
-)
+from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 _LEAST_BATCH = 32
 _MAX_ROUNDS = 100
-# Longer searches pay once the share of weak columns times their overlap with others exceeds this.
-_ENTANGLED = 0.15
-# With so few columns a longer search costs next to nothing.
-_FEW_COLUMNS = 128
 # A squared cosine this small is zero to the rounding of a Gram matrix.
 _ORTHOGONAL = 1e-20
 # While a round gains this share of the loss, new columns pay better than excursions do.
@@ -56,15 +46,15 @@ def exchange(problem: Problem, start: Point) -> Refined:
         if fit.point.loss <= before + rounding:
             point = fit.point
         size, loss = fit.rises.size, point.loss
-        noise_gain = loss / max(problem.n - size, 1) * math.log(problem.d)
-        margins = _Margins(*_margins(*fit[2:], FIRM_MARGIN * noise_gain, problem.null_loss))
+        chance = noise_gain(problem, loss, size)
+        margins = _Margins(*_margins(*fit[2:], FIRM_MARGIN * chance, problem.null_loss))
         coherent = margins.overlap > size / max(problem.n, 1) + _COHERENT and search.can_rank_swaps
         stalled = loss >= before - rounding and (by_swaps or not coherent)
         converged = stalled or search.complete or loss <= problem.zero_loss
         if not converged:
             outside = _outside(problem, search, point.downhill, loss)
             scores = outside.gains
-            feeble = outside.strongest < min(2.5 * noise_gain, margins.least / 4)
+            feeble = outside.strongest < min(2.5 * chance, margins.least / 4)
             by_swaps = coherent and (feeble or loss > (1 - _BRISK) * before)
             if by_swaps:
                 scores = search.swap_gains(fit)
@@ -74,7 +64,7 @@ def exchange(problem: Problem, start: Point) -> Refined:
             break
     if not converged or _beyond_gram(problem, search, fit, margins, point):
         return Refined(point, converged=False)
-    decisive = _is_decisive(problem, search, margins, point.loss)
+    decisive = search.s <= 1 or is_decisive(problem, point.loss, margins.weak, margins.overlap)
     tied = margins.tied or _tied_outside(problem, search, fit, outside)
     return Refined(point, converged=True, decisive=decisive, ambiguous=tied)
 
@@ -172,17 +162,6 @@ def _beyond_gram(
     refused = search.pool.columns[np.abs(fit.remainders) <= LEAST_REMAINDER]
     pulls = refused.conj() @ fit.outside_span(best.residual)
     return squared_norm(pulls) > DEPENDENT**2 * best.loss
-
-
-def _is_decisive(problem: Problem, search: PooledSearch, margins: _Margins, loss: float) -> bool:
-    """Whether the weak columns are too few, or too independent, for a longer search to pay."""
-    if not margins.weak or search.s <= 1:
-        return True
-    sigma = problem.sigma
-    unexplained = sigma is not None and loss > 2 * problem.n * sigma**2 + problem.exact_loss
-    if unexplained or problem.certify or problem.d <= _FEW_COLUMNS:
-        return False
-    return margins.weak * margins.overlap < _ENTANGLED
 
 
 def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit, outside: _Outside) -> bool:

@@ -6,8 +6,9 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.subset.effort import loss_rounding
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
-from meanwidth.solvers.subset.scales import inverse_norms, loss_rounding
+from meanwidth.solvers.subset.scales import inverse_norms
 
 # All columns are pooled if there are no more than this.
 _POOL = 512

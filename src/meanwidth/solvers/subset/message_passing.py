@@ -15,6 +15,7 @@ from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
 from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.solvers.priors import LearnedPrior
+from meanwidth.solvers.subset.effort import support_share
 from meanwidth.solvers.subset.scales import inverse_norms
 from meanwidth.solvers.subset.spectrum import Spectrum, has_spectrum, row_spectrum
 
@@ -22,7 +23,7 @@ _SHARED_STEPS, _SEPARATE_STEPS = 150, 80
 # The share of each update that is taken.
 _SHARED_DAMPING, _SEPARATE_DAMPING = 0.8, 0.5
 # The iteration ends once a step moves x by less than this share of its squared norm.
-_SETTLED = 1e-7
+_SETTLED = 1e-6
 # The first and the least noise variance, as shares of the mean square of y.
 _FIRST_NOISE, _LEAST_NOISE = 1e-2, 1e-9
 # The log odds of a kept entry being nonzero.
@@ -64,7 +65,7 @@ def _spectrum(problem: Problem) -> Spectrum:
 def _priors(problem: Problem) -> Iterator[LearnedPrior]:
     within = problem.within
     assert isinstance(within, Sparse | GroupSparse)
-    share = within.known_size / within.largest_size(problem.d)
+    share = support_share(problem)
     log_odds = np.full(problem.d, math.log(share / (1 - share)))
     group_of = None
     if isinstance(within, Sparse):

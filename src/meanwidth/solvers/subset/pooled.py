@@ -66,7 +66,8 @@ class PooledSearch:
     """A support, and a pool of at most about `most_columns` that may replace its members."""
 
     def __init__(self, problem: Problem, x: Array, most_columns: int) -> None:
-        assert isinstance(within := problem.within, Sparse)
+        within = problem.within
+        assert isinstance(within, Sparse)
         self._problem, self._within = problem, within
         self.s = min(within.known_size, problem.design.shape[0])
         self.pool = ColumnPool(problem.design)

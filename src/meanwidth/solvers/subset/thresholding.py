@@ -1,15 +1,16 @@
-"""Hard thresholding on unit columns, for supports and groups too large to search column by column."""
+"""Hard thresholding on unit columns, for supports too large to search column by column."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array, reciprocal, squared_modulus
 from meanwidth.core.descent import descend
 from meanwidth.designs.derived import Adjusted
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.subset.effort import FIRM_MARGIN, is_decisive, noise_gain
 from meanwidth.solvers.subset.scales import inverse_norms
 
 _MAX_STEPS = 20_000
@@ -20,17 +21,19 @@ _PATIENCE, _PROGRESS = 8, 1e-3
 def hard_thresholding(problem: Problem, start: Point) -> Refined:
     """Projected gradient after scaling the columns to unit norm, which leaves the set as it is."""
     design, scales = problem.design, inverse_norms(problem.design)
-    unit = replace(
-        problem, design=Adjusted(design, np.ones(design.shape[0]), np.zeros(problem.d), scales)
-    )
-    losses: list[float] = []
+    unit = Adjusted(design, np.ones(design.shape[0]), np.zeros(problem.d), scales)
+    losses = [math.inf] * _PATIENCE
 
     def finished(x: Array, loss: float, downhill: Array) -> bool:
-        losses.append(min(loss, losses[-1]) if losses else loss)
-        earlier = losses[-_PATIENCE] if len(losses) > _PATIENCE else math.inf
-        return loss <= problem.zero_loss / 2 or losses[-1] >= earlier * (
-            1 - _PROGRESS * problem.tol
-        )
+        losses.append(min(loss, losses[-1]))
+        stalled = losses[-1] >= losses[-1 - _PATIENCE] * (1 - _PROGRESS * problem.tol)
+        return stalled or loss <= problem.zero_loss / 2
 
-    x, converged = descend(unit, start.x * reciprocal(scales), finished, _MAX_STEPS)
-    return Refined(problem.at(x * scales), converged)
+    x = start.x * reciprocal(scales)
+    x, converged = descend(replace(problem, design=unit), x, finished, _MAX_STEPS)
+    point, costs = problem.at(x * scales), squared_modulus(x[x != 0])
+    # Were the columns orthogonal, these would be the costs of the drops, and the best rival's gain.
+    rival = squared_modulus(point.downhill * scales).max()
+    firm = rival + FIRM_MARGIN * noise_gain(problem, point.loss, costs.size)
+    weak = np.count_nonzero(costs < firm) / max(costs.size, 1)
+    return Refined(point, converged, is_decisive(problem, point.loss, weak, costs.size / problem.n))

@@ -1,0 +1,58 @@
+"""When a search over supports may stop: the tests that let it spend effort by need."""
+
+import math
+
+from meanwidth.models.problem import Problem
+from meanwidth.sets import Count
+
+# A column is firm if its best swap costs this many times the noise gain.
+FIRM_MARGIN = 2.0
+# A swap is a tie if it costs below this share of its drop, and the drop above this share of |y|^2.
+TIE = 1e-9
+# Longer searches pay once the share of weak columns times their overlap with others exceeds this.
+_ENTANGLED = 0.2
+# With so few columns a longer search costs next to nothing.
+_FEW_COLUMNS = 128
+# Greedy searches start to miss exact signals at about half this many measurements for each nat.
+_ROOMY = 4 / 3
+
+
+def loss_rounding(problem: Problem, loss: float) -> float:
+    """A change in this loss that is too small to be progress, or to be told from rounding."""
+    return 1e-10 * loss + 1e-14 * math.sqrt(loss * problem.null_loss) + problem.zero_loss / 10
+
+
+def noise_gain(problem: Problem, loss: float, size: int) -> float:
+    """The noise variance times log d; the luckiest useless column gains about twice as much."""
+    return loss / max(problem.n - size, 1) * math.log(problem.d)
+
+
+def support_share(problem: Problem) -> float:
+    """The share of the entries, or of the groups, that may be nonzero."""
+    within = problem.within
+    assert isinstance(within, Count)
+    return within.known_size / within.largest_size(problem.d)
+
+
+def is_crowded(problem: Problem) -> bool:
+    """Whether there are few measurements for the size and the entropy of a support."""
+    assert isinstance(problem.within, Count)
+    share = support_share(problem)
+    entropy = problem.within.known_size * math.log(math.e / share) if share else 0.0
+    return problem.n < _ROOMY * (share * problem.d + entropy)
+
+
+def is_decisive(problem: Problem, loss: float, weak: float, overlap: float) -> bool:
+    """Whether a longer search is unlikely to do better than a support that no swap improves.
+
+    Args:
+        weak: The share of the support that is not firm.
+        overlap: The mean share of a rival column that lies in the span of the support.
+    """
+    if not weak:
+        return True
+    sigma = problem.sigma
+    unexplained = sigma is not None and loss > 2 * problem.n * sigma**2 + problem.exact_loss
+    if unexplained or problem.certify or problem.d <= _FEW_COLUMNS or is_crowded(problem):
+        return False
+    return weak * overlap < _ENTANGLED
