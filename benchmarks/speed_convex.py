@@ -3,13 +3,19 @@
 from functools import partial
 
 import celer
+import cvxpy
 import numpy as np
+import pylops
+import scipy.optimize
+import scipy.sparse
 import skglm
+import spgl1
+from scipy.sparse.linalg import aslinearoperator
 from sklearn import linear_model
 
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, real_data
-from tests.support import problem
+from tests.support import gaussian, problem
 
 GAP = 1e-6
 TOLERANCES = 10.0 ** -np.arange(2, 14.1, 0.5)
@@ -25,12 +31,20 @@ def closes_gap(A, y, ball, x):
     """Whether x, once pulled inside the ball, is within `GAP` of the bound from its residual."""
     residual = y - A @ x
     inside = y - A @ (x * min(1, ball.radius / max(ball.size_of(x), 1e-300)))
-    reach = ball.support_function(A.conj().T @ residual)
+    reach = ball.support_function(aslinearoperator(A).rmatvec(residual))
     bound = max(np.vdot(residual, y).real - reach, 0) ** 2 / np.vdot(residual, residual).real
     return bound >= (1 - GAP) * np.vdot(inside, inside).real
 
 
-def lasso_contest(A, y, radius, intercept=False):
+def spgl1_lasso(A, y, ball):
+    def call(tol):
+        limits = {"opt_tol": tol, "bp_tol": 1e-14, "ls_tol": 1e-14, "iter_lim": 3000}
+        return spgl1.spg_lasso(A, y, ball.radius, iscomplex=np.iscomplexobj(y), **limits)[0]
+
+    return loosest(call, partial(closes_gap, A, y, ball))
+
+
+def lasso_contest(A, y, radius, intercept=False, with_spgl1=False):
     ball = mw.L1Ball(radius)
     ours = partial(mw.recover, A, y, ball, intercept=intercept)
     fit = ours()
@@ -48,6 +62,8 @@ def lasso_contest(A, y, radius, intercept=False):
         "celer": lasso(celer.Lasso, max_iter=200),
         "scikit-learn": lasso(linear_model.Lasso, max_iter=100_000, copy_X=intercept),
     }
+    if with_spgl1:
+        peers["spgl1"] = spgl1_lasso(A, y, ball)
     return Contest(ours, peers)
 
 
@@ -67,9 +83,135 @@ def real_lasso(name, radius, matrix="X"):
     return contest
 
 
+def subsampled_dct(d, seed, sigma):
+    rng = np.random.default_rng(seed)
+    rows = np.sort(rng.choice(d, d // 4, replace=False))
+    A = pylops.Restriction(d, rows) @ pylops.signalprocessing.DCT(d)
+    x0 = np.zeros(d)
+    x0[rng.choice(d, d // 64, replace=False)] = rng.standard_normal(d // 64)
+    return aslinearoperator(A), A @ x0 + sigma * rng.standard_normal(rows.size), x0
+
+
+def sparse_matrix(seed):
+    rng = np.random.default_rng(seed)
+    A = scipy.sparse.random(5000, 50000, 0.002, "csc", rng=rng, data_rvs=rng.standard_normal)
+    x0 = np.zeros(50000)
+    x0[rng.choice(50000, 100, replace=False)] = rng.standard_normal(100)
+    y = A @ x0 + 0.1 * rng.standard_normal(5000)
+    return lasso_contest(A, y, np.abs(x0).sum(), with_spgl1=True)
+
+
+def against_spgl1(make):
+    def contest(seed):
+        A, y, x0 = make(seed)
+        ball = mw.L1Ball(np.abs(x0).sum())
+        ours = partial(mw.recover, A, y, ball)
+        assert closes_gap(A, y, ball, ours().x)
+        return Contest(ours, {"spgl1": spgl1_lasso(A, y, ball)})
+
+    return contest
+
+
+def basis_pursuit(make, sigma):
+    """The peer must come as close to our proved answer as the default tolerance asks."""
+
+    def contest(seed):
+        A, y, _ = make(seed, sigma)
+        ours = partial(mw.recover, A, y, mw.L1Ball(), sigma=sigma)
+        fit, noise = ours(), sigma * np.sqrt(y.size)
+        assert fit.status == "optimal"
+
+        def call(tol):
+            return spgl1.spgl1(A, y, sigma=noise, opt_tol=tol, bp_tol=tol, iter_lim=3000)[0]
+
+        def accurate(x):
+            excess = np.linalg.norm(y - A @ x) - noise
+            small = np.abs(x).sum() <= fit.within.radius * (1 + GAP)
+            return small and excess <= GAP * (noise or np.linalg.norm(y))
+
+        return Contest(ours, {"spgl1": loosest(call, accurate)})
+
+    return contest
+
+
+def bounded(within, peers):
+    def contest(seed):
+        rng = np.random.default_rng(seed)
+        A = rng.standard_normal((1500, 600))
+        y = A @ rng.standard_normal(600) + rng.standard_normal(1500)
+        ours = partial(mw.recover, A, y, within)
+        fit = ours()
+        calls = {name: partial(peer, A, y) for name, peer in peers.items()}
+        assert all(
+            fit.risk <= (1 + GAP) * np.mean((y - A @ call()) ** 2) for call in calls.values()
+        )
+        return Contest(ours, calls)
+
+    return contest
+
+
+def lsq_linear(bounds, method):
+    return lambda A, y: scipy.optimize.lsq_linear(A, y, bounds, method, tol=1e-7).x
+
+
+def group_ball(n, d, active, size):
+    def contest(seed):
+        rng = np.random.default_rng(seed)
+        A, x0 = np.asfortranarray(gaussian(rng, (n, d))), np.zeros((d // size, size))
+        x0[rng.choice(len(x0), active, replace=False)] = gaussian(rng, (active, size))
+        y = A @ x0.ravel() + 0.1 * np.linalg.norm(x0) * gaussian(rng, n)
+        ball = mw.GroupBall(np.linalg.norm(x0, axis=1).sum(), np.arange(d) // size)
+        ours = partial(mw.recover, A, y, ball)
+        assert closes_gap(A, y, ball, ours().x)
+        make = partial(skglm.GroupLasso, size, ours(tol=1e-11).penalty, fit_intercept=False)
+        peer = loosest(lambda tol: make(tol=tol).fit(A, y).coef_, partial(closes_gap, A, y, ball))
+        return Contest(ours, {"skglm": peer})
+
+    return contest
+
+
+def against_cvxpy(n, d, within, constraint):
+    def contest(seed):
+        A, y, _ = problem(n, d, 10, sigma=0.1, seed=seed)
+
+        def solve(solver):
+            x = cvxpy.Variable(d)
+            return cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(A @ x - y)), constraint(x)).solve(
+                solver
+            )
+
+        ours = partial(mw.recover, A, y, within)
+        assert ours().status == "optimal"
+        assert np.isclose(n * ours().risk, solve("SCS"), rtol=1e-3)
+        return Contest(
+            ours, {f"cvxpy, {name}": partial(solve, name) for name in ("SCS", "CLARABEL")}
+        )
+
+    return contest
+
+
+def least_squares(n, d):
+    def contest(seed):
+        A, y, _ = problem(n, d, sigma=0.1, seed=seed)
+        ours = partial(mw.recover, A, y)
+        gelsy = partial(scipy.linalg.lstsq, A, y, lapack_driver="gelsy")
+        assert np.allclose(ours().x, gelsy()[0], rtol=0, atol=1e-12)
+        return Contest(ours, {"SciPy lstsq": gelsy, "NumPy lstsq": partial(np.linalg.lstsq, A, y)})
+
+    return contest
+
+
+def dense(n, d, s, field=float):
+    return lambda seed, sigma=0.1: problem(n, d, s, sigma=sigma, field=field, seed=seed)
+
+
+ONCE = [0]
 BENCHMARKS = [
+    Benchmark("l1 ball, 20 x 50, 3", simulated_lasso(20, 50, 3), 2),
     Benchmark("l1 ball, 200 x 1000, 10", simulated_lasso(200, 1000, 10), 2),
-    Benchmark("l1 ball, riboflavin, radius 3", real_lasso("riboflavin", 3), 2, [0]),
+    Benchmark("l1 ball, riboflavin, radius 3", real_lasso("riboflavin", 3), 2, ONCE),
+    Benchmark("l1 ball, gasoline, radius 150", real_lasso("gasoline", 150), 2, ONCE),
+    Benchmark("l1 ball, diabetes-64, radius 2500", real_lasso("diabetes", 2500, "X64"), 2, ONCE),
     *(
         Benchmark(
             f"l1 ball, 1000 x 10000, 50, {order} order, correlation {correlation}",
@@ -84,5 +226,74 @@ BENCHMARKS = [
             f"l1 ball, 20000 x 500, 50, {order} order", simulated_lasso(20000, 500, 50, order), 1.5
         )
         for order in "CF"
+    ),
+    Benchmark(
+        "l1 ball, 500 x 4000, 30, intercept", simulated_lasso(500, 4000, 30, "C", intercept=True), 2
+    ),
+    Benchmark("l1 ball, 500 x 4000, 30, high noise", simulated_lasso(500, 4000, 30, sigma=1), 2),
+    Benchmark("l1 ball, 1000 x 1000, dense solution", simulated_lasso(1000, 1000, 400), 2),
+    Benchmark("l1 ball, sparse matrix 5000 x 50000, 100", sparse_matrix, 2),
+    Benchmark("l1 ball, complex 200 x 1000, 10", against_spgl1(dense(200, 1000, 10, complex)), 2),
+    Benchmark(
+        "l1 ball, complex 600 x 5000, 30", against_spgl1(dense(600, 5000, 30, complex)), 2, ONCE
+    ),
+    Benchmark(
+        "l1 ball, DCT operator, d = 2^18",
+        against_spgl1(partial(subsampled_dct, 2**18, sigma=0.01)),
+        4,
+        ONCE,
+    ),
+    Benchmark("Basis pursuit, 250 x 1000, 30", basis_pursuit(dense(250, 1000, 30), 0), 3),
+    Benchmark("Basis pursuit, noisy, 250 x 1000, 30", basis_pursuit(dense(250, 1000, 30), 0.05), 3),
+    Benchmark(
+        "Basis pursuit, DCT operator, d = 2^16",
+        basis_pursuit(partial(subsampled_dct, 2**16), 0),
+        3,
+        ONCE,
+    ),
+    Benchmark(
+        "Basis pursuit, noisy, DCT operator, d = 2^16",
+        basis_pursuit(partial(subsampled_dct, 2**16), 0.01),
+        3,
+        ONCE,
+    ),
+    Benchmark("Least squares, 5000 x 500", least_squares(5000, 500), 2),
+    Benchmark(
+        "Nonnegative, 1500 x 600",
+        bounded(mw.NonNegative(), {"nnls": lambda A, y: scipy.optimize.nnls(A, y)[0]}),
+        2,
+    ),
+    Benchmark(
+        "Box, 1500 x 600",
+        bounded(
+            mw.Box(-1, 1), {f"lsq_linear, {m}": lsq_linear((-1, 1), m) for m in ("trf", "bvls")}
+        ),
+        2,
+        ONCE,
+    ),
+    Benchmark("Group ball, 200 x 1000, 4 groups of 5", group_ball(200, 1000, 4, 5), 2),
+    Benchmark("Group ball, 1000 x 10000, 10 groups of 10", group_ball(1000, 10000, 10, 10), 2),
+    Benchmark(
+        "Simplex, 200 x 500",
+        against_cvxpy(200, 500, mw.Simplex(), lambda x: [x >= 0, cvxpy.sum(x) == 1]),
+        10,
+        ONCE,
+    ),
+    Benchmark(
+        "l2 ball, 200 x 500",
+        against_cvxpy(200, 500, mw.L2Ball(0.3), lambda x: [cvxpy.norm(x) <= 0.3]),
+        10,
+        ONCE,
+    ),
+    Benchmark(
+        "Nuclear ball, 300 x (20 x 20)",
+        against_cvxpy(
+            300,
+            400,
+            mw.NuclearBall(2, (20, 20)),
+            lambda x: [cvxpy.normNuc(cvxpy.reshape(x, (20, 20), "C")) <= 2],
+        ),
+        10,
+        ONCE,
     ),
 ]

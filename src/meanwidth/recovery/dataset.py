@@ -62,9 +62,9 @@ class Dataset:
         self._single_y = single_y
         self._adjusted: dict[tuple[float, bool], Design] = {}
 
-    def take_rows(self, rows: Array) -> "Dataset":
-        weights = None if self.weights is None else self.weights[rows]
-        return Dataset(self.design.take_rows(rows), weights, self.options, self._single_y)
+    def reweighted(self, factors: Array) -> "Dataset":
+        """The same rows with their weights multiplied; a factor of 0 leaves a row out."""
+        return Dataset(self.design, self.all_weights * factors, self.options, self._single_y)
 
     def mean(self, values: Array) -> complex:
         return np.average(values, weights=self.weights).item()
@@ -100,7 +100,7 @@ class Dataset:
             centred *= gain if roots is None else gain * roots
             spread = squared_norm(centred)
             if self.model is PHASE:
-                background = np.sqrt(self._all_weights / self._all_weights.sum())
+                background = np.sqrt(self.all_weights / self.all_weights.sum())
         else:
             spread = size
         if self._centring:
@@ -162,7 +162,7 @@ class Dataset:
         return self.options.intercept and self.model is LINEAR
 
     @cached_property
-    def _all_weights(self) -> Array:
+    def all_weights(self) -> Array:
         return np.ones(self.rows) if self.weights is None else self.weights
 
     @cached_property
@@ -175,16 +175,16 @@ class Dataset:
                 "standardize needs every column of A, which costs too much for an operator of "
                 f"more than {_MAX_STANDARDIZED_OPERATOR_ENTRIES} entries; scale it yourself"
             )
-        total = self._all_weights.sum()
-        means = self.design.adjoint(self._all_weights / total).conj()
-        squares = self.design.column_squares(self._all_weights, means, exact)
+        total = self.all_weights.sum()
+        means = self.design.adjoint(self.all_weights / total).conj()
+        squares = self.design.column_squares(self.all_weights, means, exact)
         return means, np.where(squares > _CONSTANT**2 * total * squared_modulus(means), squares, 0)
 
     @cached_property
     def _units(self) -> Array:
         """1 over each column's standard deviation; a constant column goes by its value."""
         means, squares = self._moments
-        spreads = np.where(squares > 0, np.sqrt(squares / self._all_weights.sum()), np.abs(means))
+        spreads = np.where(squares > 0, np.sqrt(squares / self.all_weights.sum()), np.abs(means))
         return np.where(spreads > 0, reciprocal(spreads), 1)
 
     def _design_for(self, gain: float, split: bool) -> Design:
@@ -198,7 +198,7 @@ class Dataset:
         if gain == 1 and self.weights is None and not centring and not self.options.standardize:
             return self.design
         d = self.design.shape[1]
-        row_scale = (gain * np.sqrt(self._all_weights)) ** (1 / self.model.degree)
+        row_scale = (gain * np.sqrt(self.all_weights)) ** (1 / self.model.degree)
         units = self._units if self.options.standardize else np.ones(d)
         if not centring:
             return Adjusted(self.design, row_scale, np.zeros(d), units)

@@ -46,13 +46,13 @@ class Job:
     ) -> tuple[Outcome, Selection | None]:
         """Solve the problem, first choosing the size of its set if that is open."""
         problem = posed.problem
-        if isinstance(problem.within, Sized) and problem.within.size is None:
-            from meanwidth.recovery.sizes import choose_size
-
-            return choose_size(self.dataset, y, posed, report)
         start = None
         if self.options.start is not None:
             start = posed.from_user(inputs.starting_signal(self.options.start, self.design))
+        if isinstance(problem.within, Sized) and problem.within.size is None:
+            from meanwidth.recovery.sizes import choose_size
+
+            return choose_size(self.dataset, y, problem, start, report)
         return solve(problem, start, report=report), None
 
     def conclude(

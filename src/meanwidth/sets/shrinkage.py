@@ -43,4 +43,8 @@ def project_on_simplex(values: Array, total: float, weights: Array | None = None
 def shrink_magnitudes(magnitudes: Array, radius: float, weights: Array | None = None) -> Array:
     """The projection of nonnegative values on the weighted l1 ball; the same array if inside."""
     norm = magnitudes.sum() if weights is None else magnitudes @ weights
-    return magnitudes if norm <= radius else project_on_simplex(magnitudes, radius, weights)
+    if norm <= radius:
+        return magnitudes
+    shrunk = project_on_simplex(magnitudes, radius, weights)
+    # On the boundary, rounding can make the threshold negative, which would raise the zeros.
+    return np.minimum(shrunk, magnitudes, out=shrunk)

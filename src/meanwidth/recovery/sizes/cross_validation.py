@@ -1,0 +1,175 @@
+"""The size whose fits best predict measurements that they have not seen."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.results import Selection
+from meanwidth.models import LINEAR
+from meanwidth.models.problem import Problem
+from meanwidth.recovery.dataset import Dataset
+from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.sizes.folds import Fold, fold_labels, make_folds
+from meanwidth.recovery.sizes.trials import Trials, small_radius
+from meanwidth.sets import Ball, Count
+
+_MAX_SIZES = 80
+# Radii are spaced so that the equivalent penalty falls by about this factor.
+_PENALTY_RATIO = 0.6
+# A curve has turned once it is this much above its minimum, this many sizes after it.
+_RISE, _RADII_PAST_BEST, _COUNTS_PAST_BEST = 1.01, 2, 4
+# Held-out errors that differ by less than this share of the error of x = 0 count as equal.
+_TIE = 1e-12
+# Only the ranking of the sizes matters, so the folds are solved to this relative gap.
+_TOLERANCE = 1e-4
+# A fold of the phase model has found the signal once it predicts this share of its held-out rows.
+_FOUND = 0.7
+# Until then each size is searched afresh, so the sizes grow by this factor.
+_BLIND_GROWTH = 1.5
+
+
+def cross_validate(
+    dataset: Dataset, y: Array, problem: Problem, report: Callable[..., None] | None
+) -> tuple[float, Array, Selection]:
+    """The best size, a fold's answer at that size, and the curve of held-out risks."""
+    labels = fold_labels(dataset, y, problem.rng)
+    if labels.max() < 1:
+        raise ValueError(
+            f"the size of {problem.within!r} cannot be cross-validated from 1 sample, that is, "
+            "one distinct measurement; give the size, or sigma"
+        )
+    curve = _Curve(make_folds(dataset, y, labels, problem.within, problem.budget), report)
+    if isinstance(problem.within, Ball):
+        _explore_radii(curve, problem)
+    else:
+        _explore_counts(curve, problem)
+    return curve.best, curve.answers[curve.best][0], curve.selection(dataset.rows)
+
+
+class _Curve:
+    """Every fold's answer and held-out error, at the sizes tried so far."""
+
+    def __init__(self, folds: list[Fold], report: Callable[..., None] | None) -> None:
+        self._folds = folds
+        self._trials = [Trials(fold.problem, None, report) for fold in folds]
+        self._errors: dict[float, list[float]] = {}
+        self.answers: dict[float, list[Array]] = {}
+        self.totals: dict[float, float] = {}
+        self.best: float = 0
+        self.latest: list[Outcome] = []
+        self.add(0)
+
+    def add(self, size: float, origin: float | None = None) -> None:
+        """Solve every fold at this size, from its answer at `origin` or else at the last size."""
+        self.latest = []
+        for index, trials in enumerate(self._trials):
+            if origin is not None:
+                trials.x = self.answers[origin][index]
+            search = size > 0 and origin is None and self._is_lost(index)
+            self.latest.append(trials.solve(size, search=search, tol=_TOLERANCE))
+        self.answers[size] = [outcome.point.x for outcome in self.latest]
+        self._errors[size] = list(map(Fold.held_out_error, self._folds, self.answers[size]))
+        self.totals[size] = sum(self._errors[size])
+        good_enough = min(self.totals.values()) + _TIE * self.totals[0]
+        self.best = min(size for size, total in self.totals.items() if total <= good_enough)
+
+    def _is_lost(self, index: int) -> bool:
+        if self._trials[index].is_linear:
+            return False
+        least = min(errors[index] for errors in self._errors.values())
+        return least > (1 - _FOUND) * self._errors[0][index] / 2
+
+    @property
+    def is_lost(self) -> bool:
+        return any(map(self._is_lost, range(len(self._folds))))
+
+    def has_turned(self, size: float, patience: int) -> bool:
+        """Whether sizes beyond this one are of no use."""
+        past_best = sum(other > self.best for other in self.totals)
+        risen = self.totals[size] > _RISE * self.totals[self.best]
+        exact = all(outcome.point.loss <= outcome.problem.exact_loss for outcome in self.latest)
+        return exact or (risen and past_best >= patience * (1 + self.is_lost))
+
+    def neighbours_of_best(self) -> tuple[float, float]:
+        below = max((size for size in self.totals if size < self.best), default=self.best)
+        return below, min((size for size in self.totals if size > self.best), default=self.best)
+
+    def selection(self, rows: int) -> Selection:
+        sizes = sorted(self.totals)
+        weights = np.array([fold.weight for fold in self._folds])
+        errors = np.array([self._errors[size] for size in sizes])
+        spread = (errors / weights).std(axis=1, ddof=1) * weights.sum() / math.sqrt(weights.size)
+        return Selection(
+            "cross-validation", np.array(sizes), errors.sum(axis=1) / rows, spread / rows
+        )
+
+
+def _explore_radii(curve: _Curve, problem: Problem) -> None:
+    penalty = _penalty(curve.latest)
+    step = _first_radius(problem, curve.latest[0])
+    radius = 0.0
+    while step and len(curve.totals) < _MAX_SIZES and not problem.budget.exhausted():
+        radius += step
+        curve.add(radius)
+        before, penalty = penalty, _penalty(curve.latest)
+        if not penalty or curve.has_turned(radius, _RADII_PAST_BEST):
+            break
+        fall = math.log(before / penalty) if before > penalty else 0.0
+        step *= min(max(math.log(1 / _PENALTY_RATIO) / (fall or math.inf) or 1.0, 0.5), 4.0)
+        if curve.is_lost:
+            step = (_BLIND_GROWTH - 1) * radius
+    below, above = curve.neighbours_of_best()
+    best = curve.best
+    for side in (below, above):
+        if side != best and not problem.budget.exhausted():
+            curve.add((side + best) / 2, origin=best)
+
+
+def _first_radius(problem: Problem, outcome: Outcome) -> float:
+    """In the linear model, part of the exact step into the ball along the gradient."""
+    if problem.model is not LINEAR:
+        return small_radius(problem)
+    fold, point = outcome.problem, outcome.point
+    ball = fold.within
+    assert isinstance(ball, Ball)
+    if not (size := ball.size_of(point.downhill)):
+        return 0.0
+    direction = ball.resized(size / fold.d).project_flat(point.downhill)
+    length = fold.best_step(point.z, fold.forward(direction))
+    return (1 - _PENALTY_RATIO) * length * ball.size_of(direction)
+
+
+def _penalty(outcomes: list[Outcome]) -> float:
+    """The folds' total multiplier; that of a fold whose ball no longer binds is zero."""
+    total = 0.0
+    for outcome in outcomes:
+        ball, point = outcome.problem.within, outcome.point
+        assert isinstance(ball, Ball)
+        if point.loss > outcome.problem.exact_loss and ball.is_tight(point.x):
+            total += ball.dual_norm(point.downhill)
+    return total
+
+
+def _explore_counts(curve: _Curve, problem: Problem) -> None:
+    assert isinstance(problem.within, Count)
+    largest, size = problem.within.largest_size(problem.d), 0
+    while size < largest and not problem.budget.exhausted():
+        growth = _BLIND_GROWTH if curve.is_lost else 1.2
+        size = min(max(size + 1, math.floor(growth * size)), largest)
+        curve.add(size)
+        if curve.has_turned(size, _COUNTS_PAST_BEST):
+            break
+    # The best answers may hold better smaller ones than growth found, so descend from them.
+    revisited: set[float] = set()
+    while not problem.budget.exhausted():
+        best, (below, above) = curve.best, curve.neighbours_of_best()
+        wanted = {(below + best) // 2, (best + above + 1) // 2} - set(curve.totals)
+        if below < best and below not in revisited and not wanted:
+            wanted = {below}
+        if not wanted:
+            break
+        for count in sorted(wanted):
+            curve.add(count, origin=best)
+            revisited.add(count)
