@@ -93,6 +93,16 @@ def test_a_target_implies_an_intercept_and_weights_may_be_a_column(meanwidth):
     assert fit["names"] == [f"c{j}" for j in range(1, 12)]
 
 
+@pytest.mark.parametrize("index", [True, False])
+def test_whole_numbers_as_pandas_saves_them(meanwidth, index):
+    signs = np.sign(A).astype(int)
+    pd.DataFrame(signs).to_csv("A.csv", index=index)
+    pd.Series(signs @ X0).to_csv("y.csv", index=index)
+    fit = meanwidth("recover A.csv y.csv --json").json
+    np.testing.assert_allclose(fit["x"], X0, atol=1e-9)
+    assert len(fit["residual"]) == 60
+
+
 def test_variables_of_a_matlab_file_with_a_sparse_transposed_matrix(meanwidth):
     scipy.io.savemat("data.mat", {"At": scipy.sparse.csc_array(A.T), "b": Y})
     meanwidth("recover data.mat:At data.mat:b --transpose --out x.mat")

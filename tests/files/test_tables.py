@@ -128,6 +128,10 @@ def test_the_numbers_that_pandas_writes_as_names_are_not_data(tmp_path, index):
         assert read(str(tmp_path / "A.csv")) == (("0", "1", "2"), matrix.tolist())
 
 
+def test_a_title_that_is_a_number(saved):
+    assert read(saved("2024\n" + CLEAN), ["y"]) == (NAMES, VALUES)
+
+
 def test_a_row_that_merely_counts_is_data(saved):
     assert read(saved("0,1\n1,0\n")) == (None, [[0, 1], [1, 0]])
 

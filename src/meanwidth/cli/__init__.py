@@ -9,7 +9,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -73,5 +73,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(INTERNAL_ERROR)
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: object) -> None:
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     say("note" if category.__name__.endswith("Note") else "warning", str(message))

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from meanwidth.cli.workspace import Workspace
+from meanwidth.cli.workspace import Matrix, Workspace
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.files.images import PICTURE_SUFFIXES
 from meanwidth.files.set_names import parse_shape
-from meanwidth.files.sources import Source
+from meanwidth.files.sources import Source, note
 from meanwidth.sets import Set
 
 
@@ -27,12 +27,16 @@ def read_masks(
 
 
 def read_per_measurement(
-    files: Workspace, text: str, A: Any, A_text: str, stack_last: bool
+    files: Workspace, text: str, matrix: Matrix, A_text: str, stack_last: bool
 ) -> Array:
     """A file with one value for each measurement: y, or its weights."""
-    rows, d = A.shape
-    shape = getattr(A, "measurement_shape", (rows,))
+    rows, d = matrix.values.shape
+    shape = getattr(matrix.values, "measurement_shape", (rows,))
     values = files.array(text, vector=len(shape) == 1)
+    from_pandas = matrix.names is not None and matrix.names[0] == "0" and text.endswith(".csv")
+    if from_pandas and values.shape == (rows + 1, 1) and values[0, 0] == 0:
+        note(f"{text}: the first 0 is taken as a name, as in {A_text}")
+        values = values[1:]
     if stack_last and values.ndim == len(shape) > 1:
         values = np.moveaxis(values, -1, 0)
     is_vector = np.squeeze(values).ndim <= 1

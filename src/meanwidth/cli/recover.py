@@ -1,5 +1,7 @@
 """`meanwidth recover`."""
 
+import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -108,15 +110,19 @@ def recover(
             )
         A, y, weights = matrix.values, matrix.target, matrix.weights
         if y is None:
-            y = measurements.read_per_measurement(files, y_text, A, A_text, stack_last)
+            y = measurements.read_per_measurement(files, y_text, matrix, A_text, stack_last)
         if weights is None and sample_weight is not None:
-            weights = measurements.read_per_measurement(files, sample_weight, A, A_text, stack_last)
+            weights = measurements.read_per_measurement(
+                files, sample_weight, matrix, A_text, stack_last
+            )
         T = files.set(within, A.shape[1], matrix.names)
         first = None if start is None else files.array(start)
         x_shape = measurements.signal_shape(A, T, shape)
         if out is not None:
             require_savable(out, x_shape)
 
+        if sys.stdout.isatty() and not as_json:  # the same screen is about to show the doubts
+            warnings.simplefilter("ignore", mw.RecoveryWarning)
         with stop_on_interrupt():
             fit = mw.recover(
                 A,

@@ -4,6 +4,7 @@ Every reader takes the size from the header first, and none unpickles.
 """
 
 import math
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,16 @@ def require_room(source: Source, size: int) -> None:
 def read_npy(source: Source) -> Array:
     """Memory-mapped, so that reading costs nothing and the file is never copied."""
     source.require_whole()
-    return np.asarray(np.lib.format.open_memmap(source.path, mode="r"))
+    values = np.asarray(np.lib.format.open_memmap(source.path, mode="r"))
+    # A fit passes over A many times, and converts whole numbers to double precision first.
+    require_room(source, values.nbytes if values.dtype.kind in "fc" else 8 * values.size)
+    return values
 
 
 def read_npz(source: Source) -> Any:
     with source.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        sizes = {i.filename.removesuffix(".npy"): i.file_size for i in archive.zip.infolist()}
+        members = zipfile.ZipFile(file).infolist()
+        sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
         if {"format", "shape", "data"} <= sizes.keys():
             from scipy.sparse import load_npz
 
@@ -87,7 +92,7 @@ def read_hdf5(source: Source) -> Any:
         return values.T if "MATLAB_class" in item.attrs else values
 
 
-def _hdf5_item(source: Source, file: Any, dataset: type) -> Any:
+def _hdf5_item(source: Source, file: Any, dataset: Any) -> Any:
     def is_numeric(item: Any) -> bool:
         if "MATLAB_class" in item.attrs:
             return np.bytes_(item.attrs["MATLAB_class"]).decode() in _MATLAB_NUMBERS

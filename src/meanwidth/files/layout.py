@@ -10,6 +10,8 @@ from meanwidth.files.names import folded
 
 # Enough cells of a row to tell names from numbers.
 _SAMPLED_CELLS = 40
+# A row of whole numbers hardly counts 0, 1, 2, ... this far by chance.
+_TELLING_COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def find_layout(head: Sequence[Row], wanted: Sequence[str], header: bool | None)
 def _find_header(rows: list[Sequence[Cell]], first_data: int, wanted: Sequence[str]) -> int | None:
     asked = set(map(folded, wanted))
     upper = range(min(first_data + 1, len(rows)))
-    naming = [i for i in upper if asked & {folded(_name(c)).removeprefix("# ") for c in rows[i]}]
+    naming = [i for i in upper if _mentions(rows[i], asked)]
+    if not naming and all(map(cells.is_text, asked)) and asked:  # a title may look like data
+        naming = [i for i, row in enumerate(rows) if _mentions(row, asked)][:1]
     if naming:
         return max(reversed(naming), key=lambda i: _filled(rows[i]))
     if first_data + 1 < len(rows) and _is_numbered_header(rows[first_data], rows[first_data + 1]):
@@ -64,13 +68,19 @@ def _find_header(rows: list[Sequence[Cell]], first_data: int, wanted: Sequence[s
     return max(reversed(wide), key=lambda i: min(_filled(rows[i]), width), default=None)
 
 
+def _mentions(row: Sequence[Cell], folded_names: set[str]) -> bool:
+    return any(folded(str(cell)).removeprefix("# ") in folded_names for cell in row)
+
+
 def _is_numbered_header(row: Sequence[Cell], below: Sequence[Cell]) -> bool:
     """Whether the row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
     names = [_name(cell) for cell in row]
     if names[:1] == [""] and len(names) > 1:
         return names[1:] == list(map(str, range(len(names) - 1))) and not cells.is_empty(below[0])
-    counted = len(names) > 1 and names == list(map(str, range(len(names))))
-    return counted and all(map(cells.is_fraction, below[:_SAMPLED_CELLS]))
+    if len(names) < 2 or names != list(map(str, range(len(names)))):
+        return False
+    unlike_data = len(names) >= _TELLING_COUNT and _name(below[0]) != str(len(names))
+    return unlike_data or all(map(cells.is_fraction, below))
 
 
 def _without_header(rows: list[Sequence[Cell]], first_data: int) -> Layout:

@@ -100,7 +100,7 @@ def _picture(x: Array) -> Any:
         layers = [("x", x, "gray", min(x.min(), 0), max(x.max(), 0))]
     figure, _ = new_figure(len(layers), height=3.2 if len(layers) > 1 else 4.2)
     for axes, (label, values, colours, low, high) in zip(figure.axes[:], layers, strict=True):
-        aspect = "equal" if max(x.shape) < 4 * min(x.shape) else "auto"
+        aspect: Any = "equal" if max(x.shape) < 4 * min(x.shape) else "auto"
         image = axes.imshow(values, cmap=colours, vmin=low, vmax=high, aspect=aspect)
         axes.set(xlabel="column", ylabel="row")
         axes.locator_params(integer=True)

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -13,7 +14,7 @@ from meanwidth import __version__
 from meanwidth.report.summaries import Summary
 
 # Text stays text, so that the browser's fonts draw every script; equal figures give equal files.
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "meanwidth", "svg.image_inline": True}
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "meanwidth", "svg.image_inline": True}
 
 
 def _data_address(figure: Figure) -> str:

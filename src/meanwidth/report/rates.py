@@ -36,7 +36,8 @@ def summarise(result: Rates) -> Summary:
         if value is not None
     ]
     fixed_points = [
-        (name, rounded(value), rounded(result.closed_forms.get(field)), meaning)
+        # Its standard error would read as an error bar, which an unknown constant rules out.
+        (name, rounded(float(value)), rounded(result.closed_forms.get(field)), meaning)
         for field, (name, meaning) in _FIXED_POINTS.items()
         if (value := getattr(result, field)) is not None
     ]
@@ -51,12 +52,12 @@ def summarise(result: Rates) -> Summary:
             f"Rates, with an unknown constant (Q = {result.q:g})",
             fixed_points,
             ("", "computed", "closed form", ""),
-            note="These are scalings for the worst signal, never error bars or sample sizes. "
-            "For those, use predict or plan.",
+            note="These are scalings for the worst signal, never error bars or sample sizes.",
         )
         + facts("Optimality", optimality)
     )
-    return Summary("Worst-case rates", f"Regime: {result.regime}", sections, notes=result.notes)
+    verdict = f"Regime: {result.regime}. For the error to expect of a signal, use predict or plan."
+    return Summary("Worst-case rates", verdict, sections, notes=result.notes)
 
 
 def draw(result: Rates) -> Figures:
