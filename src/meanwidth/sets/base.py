@@ -7,16 +7,20 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Self, SupportsInt
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.sets.draws import mean_norm
+from meanwidth.sets.geometry import Cone, Geometry, LocalSupport, Neighbourhood, Packing
+from meanwidth.sets.support_curves import cone_curve
 
 # Relative distance within which a point counts as lying on a boundary.
 BOUNDARY_TOLERANCE = 1e-9
 
 
-class Set(ABC):
+class Set(Geometry, ABC):
     """A closed set of signals. A subclass needs only `project`."""
 
     convex: ClassVar[bool] = False
@@ -179,6 +183,9 @@ class Ball(Sized, ConvexSet):
     def degrees_of_freedom(self, x: Array) -> int:
         return self.structure_dimension(x) if self.is_tight(x) else real_dimension(x, x.size)
 
+    def diameter(self, d: int) -> float:
+        return 2 * float(self.known_size)
+
 
 class Count(Sized):
     """The signals made of at most so many parts: entries, groups or rank-one terms."""
@@ -187,8 +194,23 @@ class Count(Sized):
     def largest_size(self, d: int) -> int:
         """The size from which the count no longer constrains a signal with d entries."""
 
+    @abstractmethod
+    def relaxation(self, d: int) -> Ball:
+        """The family of balls whose norm stands in for the count, with no radius yet."""
+
+    @abstractmethod
+    def part_norms(self, x: Array) -> Array:
+        """The norms of the nonzero parts of x that are counted."""
+
     def _checked(self, size: Any) -> int:
         return validation.whole_number(self.size_field, size)
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone | None:
+        if self.known_size >= self.largest_size(x0.size):
+            return Cone.orthant(real_dimension(x0, x0.size))
+        if self.size_of(x0) < self.known_size:
+            return None
+        return Cone.orthant(self.degrees_of_freedom(x0) or 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -206,6 +228,21 @@ class WholeSpace(BuiltIn, ConvexSet):
 
     def degrees_of_freedom(self, x: Array) -> int:
         return real_dimension(x, x.size)
+
+    def local_support(self, g: Array) -> LocalSupport:
+        return cone_curve(squared_modulus(g).sum(axis=1))
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        return self.local_support(np.array([[mean_norm(d)]]))
+
+    def packings(self, d: int) -> list[Packing]:
+        return [Packing(d)]
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        return Cone.orthant(self.degrees_of_freedom(x0))
+
+    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
+        return Neighbourhood.subspace(self.degrees_of_freedom(x0))
 
 
 def as_set(name: str, value: Any) -> Set:

@@ -6,10 +6,15 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.sets.base import BuiltIn, ConvexSet, real_dimension
+from meanwidth.sets.blocks import NEIGHBOURHOOD_ENTRIES
+from meanwidth.sets.draws import at_mean_norm, draw_count, gaussian_blocks
+from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing, doublings
+from meanwidth.sets.support_curves import box_curve
 
 
 class Intervals(BuiltIn, ConvexSet):
@@ -38,6 +43,58 @@ class Intervals(BuiltIn, ConvexSet):
     def degrees_of_freedom(self, x: Array) -> int:
         lower, upper = self.bounds
         return int(np.count_nonzero((lower < x) & (x < upper)))
+
+    def _open_sides(self, d: int) -> tuple[Any, int]:
+        """The lengths of the intervals that are more than a point, or their one length; and how many."""
+        lower, upper = self.bounds
+        sides = upper - lower
+        if np.ndim(sides):
+            return sides[sides > 0], int(np.count_nonzero(sides))
+        return sides, d if sides else 0
+
+    def local_support(self, g: Array) -> LocalSupport:
+        lower, upper = self.bounds
+        return box_curve(np.abs(g.real if self.ordered else g), upper - lower)
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        sides, count = self._open_sides(d)
+        magnitudes, merged_sides = gaussian_blocks(rng, count, weights=sides)
+        curve, diameter = box_curve(at_mean_norm(magnitudes, count), merged_sides), self.diameter(d)
+        total = sides.sum() if np.ndim(sides) else sides * count
+        whole = np.array([math.sqrt(2 / math.pi) * total])
+        return lambda radius: whole if radius >= diameter else curve(radius)
+
+    def diameter(self, d: int) -> float:
+        sides, count = self._open_sides(d)
+        return float(np.linalg.norm(sides) if np.ndim(sides) else sides * math.sqrt(count))
+
+    def symmetric_superset(self) -> "Box":
+        reach = np.maximum(*map(np.abs, self.bounds))
+        return Box(-reach, reach)
+
+    def packings(self, d: int) -> list[Packing]:
+        lower, upper = self.bounds
+        at_origin = bool(np.all((lower <= 0) & (upper >= 0)))
+        reach = np.maximum(upper, -lower) if at_origin else upper - lower
+        if np.ndim(reach) == 0:
+            return [Packing(d, reach, at_origin=at_origin)]
+        reach = np.sort(reach[reach > 0])
+        return [Packing(k, reach[-k], at_origin=at_origin) for k in doublings(reach.size)]
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        lower, upper = self.bounds
+        half_lines = np.count_nonzero((lower < x0) != (x0 < upper)) if self.ordered else 0
+        return Cone.orthant(self.degrees_of_freedom(x0), int(half_lines))
+
+    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
+        if not self.ordered:
+            return Neighbourhood.subspace(self.degrees_of_freedom(x0))
+        # Entries pinned at zero add nothing to any length or angle.
+        lower, upper = np.broadcast_arrays(*self.bounds, x0)[:2]
+        matter = (lower != 0) | (upper != 0)
+        lower, upper, signal = lower[matter], upper[matter], x0[matter]
+        noise = rng.standard_normal((draw_count(signal.size, NEIGHBOURHOOD_ENTRIES), signal.size))
+        return Neighbourhood(signal, noise, lambda points: np.clip(points, lower, upper))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,13 +1,20 @@
 """Signals whose entries vanish in groups."""
 
+import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from meanwidth.core.arrays import Array, largest, reciprocal, squared_modulus
 from meanwidth.sets.base import Ball, Count, Sized, real_dimension
+from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.draws import at_mean_norm, gaussian_blocks
+from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing, doublings
 from meanwidth.sets.shrinkage import shrink_magnitudes
+from meanwidth.sets.support_curves import ball_curve, cone_curve, top_squares
 
 
 class Grouped(Sized):
@@ -38,6 +45,20 @@ class Grouped(Sized):
     def structure_dimension(self, x: Array) -> int:
         return real_dimension(x, self.group_sizes[self.group_norms(x) > 0].sum())
 
+    @abstractmethod
+    def _curve(self, norms: Array, weights: Any) -> LocalSupport: ...
+
+    def local_support(self, g: Array) -> LocalSupport:
+        return self._curve(np.array([self.group_norms(row) for row in g]), 1.0)
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        norms, weights = gaussian_blocks(rng, self.group_sizes.size, sizes=self.group_sizes)
+        return self._curve(at_mean_norm(norms, d), weights)
+
+    def _most_entries(self, groups: int) -> int:
+        """The entries of this many of the largest groups."""
+        return int(np.sort(self.group_sizes)[::-1][:groups].sum())
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupBall(Grouped, Ball):
@@ -56,6 +77,26 @@ class GroupBall(Grouped, Ball):
 
     def dual_norm(self, g: Array) -> float:
         return float(self.group_norms(g).max())
+
+    def _curve(self, norms: Array, weights: Any) -> LocalSupport:
+        return ball_curve(norms, weights, 2 * self.known_size)
+
+    def packings(self, d: int) -> list[Packing]:
+        """Within k groups the norm is at most sqrt(k) times the Euclidean one."""
+        return [Packing(d, self.known_size, power=1)] + [
+            Packing(self._most_entries(k), self.known_size / math.sqrt(k), power=0.5)
+            for k in doublings(self.group_sizes.size)
+        ]
+
+    def _blocks(self, x0: Array) -> Blocks:
+        sizes = self.group_sizes * real_dimension(x0, 1)
+        return Blocks(self.group_norms(x0), self.known_size, sizes)
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)
+
+    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
+        return self._blocks(x0).neighbourhood(rng)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,3 +121,16 @@ class GroupSparse(Grouped, Count):
 
     def degrees_of_freedom(self, x: Array) -> int:
         return self.structure_dimension(x)
+
+    def relaxation(self, d: int) -> GroupBall:
+        return GroupBall(None, self.group_of)
+
+    def part_norms(self, x: Array) -> Array:
+        norms = self.group_norms(x)
+        return norms[norms > 0]
+
+    def _curve(self, norms: Array, weights: Any) -> LocalSupport:
+        return cone_curve(top_squares(norms, weights, 2 * self.known_size))
+
+    def packings(self, d: int) -> list[Packing]:
+        return [Packing(d, most=self.known_size), Packing(self._most_entries(self.known_size))]

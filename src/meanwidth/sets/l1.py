@@ -1,15 +1,20 @@
 """The l1 ball."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.sets.base import Ball, real_dimension
+from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.draws import at_mean_norm, gaussian_blocks, mean_largest_magnitude
+from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing, doublings
 from meanwidth.sets.shrinkage import shrink_magnitudes
+from meanwidth.sets.support_curves import ball_curve, two_sided_curve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,3 +84,54 @@ class L1Ball(Ball):
 
     def degrees_of_freedom(self, x: Array) -> int:
         return self.structure_dimension(x) if self.nonnegative else super().degrees_of_freedom(x)
+
+    @property
+    def _weights(self) -> Any:
+        return 1.0 if self.weights is None else self.weights
+
+    def _curve(self, g: Array, weights: Any) -> LocalSupport:
+        if self.nonnegative:
+            return two_sided_curve(g.real, weights, self.known_size)
+        return ball_curve(np.abs(g), weights, 2 * self.known_size)
+
+    def local_support(self, g: Array) -> LocalSupport:
+        return self._curve(g, self._weights)
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        g, weights = gaussian_blocks(rng, d, weights=self._weights, signed=self.nonnegative)
+        curve, diameter = self._curve(at_mean_norm(g, d), weights), self.diameter(d)
+        if self.nonnegative or self.weights is not None:
+            return curve
+        whole = np.array([diameter * mean_largest_magnitude(d)])
+        return lambda radius: whole if radius >= diameter else curve(radius)
+
+    def diameter(self, d: int) -> float:
+        lightest = np.ones(min(d, 2)) if self.weights is None else np.sort(self.weights)[:2]
+        if lightest[0] == 0:
+            return math.inf
+        reach = self.known_size / lightest
+        return math.hypot(*reach) if self.nonnegative else 2 * float(reach[0])
+
+    def symmetric_superset(self) -> Self:
+        return replace(self, nonnegative=False)
+
+    def packings(self, d: int) -> list[Packing]:
+        if self.weights is None:
+            return [Packing(d, self.known_size, power=1)]
+        weights = np.sort(self.weights)
+        free = d - int(np.count_nonzero(weights))
+        return [Packing(free)] + [
+            Packing(count, self.known_size / weights[count - 1], power=1)
+            for count in doublings(d)
+            if count > free
+        ]
+
+    def _blocks(self, x0: Array) -> Blocks:
+        size = real_dimension(x0, 1)
+        return Blocks(np.abs(x0), self.known_size, size, self._weights, self.nonnegative)
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)
+
+    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
+        return self._blocks(x0).neighbourhood(rng)

@@ -1,14 +1,21 @@
 """Signals that are matrices of low rank, flattened row by row."""
 
+import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.sets.base import Ball, Count, Sized, real_dimension
+from meanwidth.sets.blocks import descent_cone
+from meanwidth.sets.draws import at_mean_norm, gaussian_spectra
+from meanwidth.sets.geometry import Cone, LocalSupport, Packing, doublings
 from meanwidth.sets.shrinkage import shrink_magnitudes
+from meanwidth.sets.support_curves import ball_curve, cone_curve, top_squares
 
 
 class Spectral(Sized):
@@ -35,6 +42,16 @@ class Spectral(Sized):
         rank = self.rank_of(x)
         return real_dimension(x, rank * (sum(self.shape) - rank))
 
+    @abstractmethod
+    def _curve(self, values: Array, weights: Any) -> LocalSupport: ...
+
+    def local_support(self, g: Array) -> LocalSupport:
+        return self._curve(np.linalg.svd(g.reshape(-1, *self.shape), compute_uv=False), 1.0)
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        values, weights = gaussian_spectra(rng, self.shape)
+        return self._curve(at_mean_norm(values, d), weights)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NuclearBall(Spectral, Ball):
@@ -53,6 +70,26 @@ class NuclearBall(Spectral, Ball):
 
     def dual_norm(self, g: Array) -> float:
         return float(self.singular_values(g)[0])
+
+    def _curve(self, values: Array, weights: Any) -> LocalSupport:
+        return ball_curve(values, weights, 2 * self.known_size)
+
+    def packings(self, d: int) -> list[Packing]:
+        """On k rows or columns the norm is at most sqrt(k) times the Euclidean one."""
+        return [
+            Packing(k * max(self.shape), self.known_size / math.sqrt(k), power=0.5)
+            for k in doublings(min(self.shape))
+        ]
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        if not self.is_tight(x0):
+            return Cone.orthant(real_dimension(x0, x0.size))
+        if (rank := self.rank_of(x0)) == 0:
+            return Cone.orthant(0)
+        idle_shape = tuple(side - rank for side in self.shape)
+        idle = real_dimension(x0, math.prod(idle_shape))
+        spectra = gaussian_spectra(rng, idle_shape, x0.dtype.kind == "c")
+        return descent_cone(rng, real_dimension(x0, x0.size) - idle, rank, *spectra, idle)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,3 +116,15 @@ class LowRank(Spectral, Count):
 
     def degrees_of_freedom(self, x: Array) -> int:
         return self.structure_dimension(x)
+
+    def relaxation(self, d: int) -> NuclearBall:
+        return NuclearBall(None, self.shape)
+
+    def part_norms(self, x: Array) -> Array:
+        return self.singular_values(x)[: self.rank_of(x)]
+
+    def _curve(self, values: Array, weights: Any) -> LocalSupport:
+        return cone_curve(top_squares(values, weights, 2 * self.known_size))
+
+    def packings(self, d: int) -> list[Packing]:
+        return [Packing(min(self.known_size * max(self.shape), d))]

@@ -1,13 +1,18 @@
 """Sparse vectors."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, largest
+from meanwidth.core.arrays import Array, largest, squared_modulus
 from meanwidth.sets.base import Count, real_dimension
+from meanwidth.sets.draws import at_mean_norm, gaussian_blocks
+from meanwidth.sets.geometry import Cone, LocalSupport, Packing
+from meanwidth.sets.l1 import L1Ball
+from meanwidth.sets.support_curves import cone_curve, top_squares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +46,8 @@ class Sparse(Count):
 
     def project_flat(self, x: Array) -> Array:
         x = np.maximum(x, 0) if self.nonnegative else x
+        if np.count_nonzero(x) <= self.known_size:
+            return x
         magnitudes = np.abs(x)
         magnitudes[list(self.keep)] = np.inf
         chosen = largest(magnitudes, self.known_size + len(self.keep))
@@ -56,3 +63,48 @@ class Sparse(Count):
 
     def degrees_of_freedom(self, x: Array) -> int:
         return real_dimension(x, np.count_nonzero(x))
+
+    def relaxation(self, d: int) -> L1Ball:
+        weights = ~np.isin(np.arange(d), self.keep) if self.keep else None
+        return L1Ball(weights=weights, nonnegative=self.nonnegative)
+
+    def part_norms(self, x: Array) -> Array:
+        counted = np.delete(x, self.keep)
+        return np.abs(counted[counted != 0])
+
+    def _curve(self, kept: Array, g: Array, weights: Any) -> LocalSupport:
+        """A difference has 2s entries; s of each sign if the signals are nonnegative."""
+        squares, s = squared_modulus(kept).sum(axis=1), self.known_size
+        if not self.nonnegative:
+            return cone_curve(squares + top_squares(np.abs(g), weights, 2 * s))
+        for part in (g.real, -g.real):
+            squares += top_squares(np.maximum(part, 0), weights, s)
+        return cone_curve(squares)
+
+    def local_support(self, g: Array) -> LocalSupport:
+        kept = g[:, list(self.keep)]
+        return self._curve(kept.real if self.ordered else kept, np.delete(g, self.keep, 1), 1.0)
+
+    def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
+        g, weights = gaussian_blocks(rng, self.largest_size(d), signed=self.nonnegative)
+        kept_norm = np.sqrt(2 * rng.standard_gamma(len(self.keep) / 2, (len(g), 1)))
+        both = at_mean_norm(np.hstack([kept_norm, g]), d)
+        return self._curve(both[:, :1], both[:, 1:], weights)
+
+    def symmetric_superset(self) -> Self:
+        return replace(self, nonnegative=False)
+
+    def packings(self, d: int) -> list[Packing]:
+        return [Packing(d, most=self.known_size), Packing(min(len(self.keep) + self.known_size, d))]
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone | None:
+        nonzeros, counted = int(np.count_nonzero(x0)), self.size_of(x0)
+        if self.known_size >= self.largest_size(x0.size):
+            open_zeros = x0.size - nonzeros
+        elif counted == self.known_size:
+            open_zeros = len(self.keep) - (nonzeros - counted)
+        else:
+            return None
+        if self.nonnegative:
+            return Cone.orthant(nonzeros, open_zeros)
+        return Cone.orthant(real_dimension(x0, nonzeros + open_zeros))

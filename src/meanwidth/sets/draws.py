@@ -1,0 +1,134 @@
+"""Gaussian draws whose cost does not grow with the dimension."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from meanwidth.core.arrays import Array
+
+# Numbers drawn for one average, and the limits on the draws that share them. A larger draw
+# varies less, so the precision is about the same at every size.
+ENTRIES = 300_000
+_FEWEST_DRAWS, _MOST_DRAWS = 2, 4000
+# Magnitudes are rounded to this spacing, which moves a width by about 1 part in 10,000.
+_SPACING = 0.05
+# No draw strays further than this from its typical magnitude: the odds are below 1e-22.
+_REACH = 10
+# Blocks of a kind are merged once they outnumber the magnitudes that they commonly take.
+_MERGE_ABOVE = 120
+# Singular values of larger matrices are those of this size, stretched; the largest is 0.3% low.
+_LARGEST_MATRIX = 1000
+_MATRIX_ENTRIES = 1_500_000
+
+
+def draw_count(entries_each: int, entries: int = ENTRIES) -> int:
+    return min(max(entries // max(entries_each, 1), _FEWEST_DRAWS), _MOST_DRAWS)
+
+
+def mean_norm(d: int) -> float:
+    """E |g| for a standard Gaussian in d dimensions."""
+    if d > 10_000:  # the difference of log-gammas loses its digits
+        return math.sqrt(d - 0.5 + 1 / (8 * d))
+    return math.sqrt(2) * math.exp(math.lgamma((d + 1) / 2) - math.lgamma(d / 2)) if d else 0.0
+
+
+def mean_largest_magnitude(d: int) -> float:
+    """E max |g_j| over d standard Gaussians: the integral of its tail."""
+    from scipy.special import erfc
+
+    edges, spacing = np.linspace(0, 2 * _REACH, 8001, retstep=True)
+    tails = erfc((edges + spacing / 2) / math.sqrt(2))
+    return float(-np.expm1(d * np.log1p(-tails)).sum() * spacing)
+
+
+def at_mean_norm(draws: Array, d: int) -> Array:
+    """Each row scaled to E |g|, which keeps the mean of a support function and cuts its variance."""
+    norms = np.sqrt(np.einsum("ij,ij->i", draws, draws))
+    return draws * (mean_norm(d) / np.where(norms > 0, norms, 1))[:, None]
+
+
+def kinds_of_block(count: int, weights: Array | float, sizes: Array | int) -> list[Array]:
+    """The distinct weights and sizes, of which at most one varies, and the blocks of each."""
+    if np.ndim(weights):
+        weights, repeats = np.unique(weights, return_counts=True)
+    elif np.ndim(sizes):
+        sizes, repeats = np.unique(sizes, return_counts=True)
+    else:
+        repeats = np.array([count])
+    return list(np.broadcast_arrays(weights, sizes, repeats))
+
+
+def gaussian_blocks(
+    rng: Generator,
+    count: int,
+    *,
+    weights: Array | float = 1.0,
+    sizes: Array | int = 1,
+    signed: bool = False,
+    beside: int = 0,
+    entries: int = ENTRIES,
+) -> tuple[Array, Array]:
+    """Draws of the norms of `count` Gaussian blocks, or of single entries if `signed`.
+
+    Returns values and weights, with a row for each draw. Where many blocks are alike, the c of
+    them that have magnitude z appear once, with value z sqrt(c) and their weight times sqrt(c).
+    Every norm and threshold treats that one block as it would the c. `beside` counts the other
+    numbers that the caller adds to each draw.
+    """
+    weight, size, repeats = kinds_of_block(count, weights, sizes)
+    merged = repeats > _MERGE_ABOVE * (1 + signed)
+    single_size = np.repeat(size[~merged], repeats[~merged])
+    single_weight = np.repeat(weight[~merged], repeats[~merged])
+    draws = draw_count(
+        beside + single_size.size + _MERGE_ABOVE * (1 + signed) * int(merged.sum()), entries
+    )
+    shape = (draws, single_size.size)
+    if (size == 1).all():
+        values = [rng.standard_normal(shape) if signed else np.abs(rng.standard_normal(shape))]
+    else:
+        values = [np.sqrt(rng.chisquare(single_size, shape))]
+    all_weights = [np.broadcast_to(single_weight, shape)]
+    for kind in np.flatnonzero(merged):
+        levels, counts = _histograms(rng, draws, repeats[kind], size[kind], signed)
+        roots = np.sqrt(counts)
+        values.append(levels * roots)
+        all_weights.append(np.where(counts > 0, weight[kind], 0.0) * roots)
+    return np.hstack(values), np.hstack(all_weights)
+
+
+def _histograms(
+    rng: Generator, draws: int, count: int, size: int, signed: bool
+) -> tuple[Array, Array]:
+    """A grid of magnitudes, and how many of `count` blocks fall on each in each draw."""
+    lowest = -_REACH if signed else max(math.sqrt(size) - _REACH, 0)
+    levels = np.arange(math.sqrt(size) + _REACH, lowest, -_SPACING)
+    levels += lowest + _SPACING / 2 - levels[-1]
+    log_density = (size - 1) * np.log(np.abs(levels)) - levels**2 / 2
+    density = np.exp(log_density - log_density.max())
+    counts = rng.multinomial(count, density / density.sum(), draws)
+    used = counts.any(axis=0)
+    return levels[used], counts[:, used]
+
+
+def gaussian_spectra(
+    rng: Generator, shape: tuple[int, ...], is_complex: bool = False
+) -> tuple[Array, Array]:
+    """Singular values of Gaussian matrices, in the form that `gaussian_blocks` returns.
+
+    They are those of a bidiagonal matrix of chi variables, which takes far less work.
+    """
+    from scipy.linalg.lapack import dsterf
+
+    short, long = sorted(shape)
+    stretch = max(short / _LARGEST_MATRIX, 1)
+    short, parts = min(short, _LARGEST_MATRIX), 1 + is_complex
+    draws = max(draw_count(short**2 + 600, _MATRIX_ENTRIES), 8)
+    steps = np.arange(short)
+    squares = rng.chisquare(parts * (long / stretch - steps), (draws, short))
+    if short > 1:
+        below = rng.chisquare(parts * steps[:0:-1], (draws, short - 1))
+        couplings = np.sqrt(squares[:, :-1] * below)
+        squares[:, 1:] += below
+        squares = np.array([dsterf(*pair)[0] for pair in zip(squares, couplings, strict=True)])
+    return stretch * np.sqrt(np.abs(squares)), np.full(squares.shape, math.sqrt(stretch))

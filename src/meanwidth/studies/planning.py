@@ -1,0 +1,275 @@
+"""`plan`: the measurements needed for an error, or for exact recovery."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.core.display import Displayable
+from meanwidth.core.progress import progress
+from meanwidth.models import PHASE
+from meanwidth.sets import Set
+from meanwidth.studies.experiment import Experiment
+from meanwidth.studies.staircase import locate_transition
+from meanwidth.theory.arguments import fraction
+from meanwidth.theory.estimate import Estimate, Kind
+
+_LARGEST_N = 10**15
+# Exact recovery that fails with this many measurements for each entry does not come with more.
+_HOPELESS_OVERSAMPLING, _HOPELESS_N = 16, 200
+# An error is first sought with a few trials at each n, and then with a share of all the trials.
+_SCOUTING_TRIALS, _FINAL_SHARE = 6, 4
+# A curve's sizes, as multiples of the answer.
+_ERROR_CURVE = 2 ** np.linspace(-1, 2, 13)
+_PROBABILITY_CURVE = np.linspace(0.4, 1.3, 37)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The error or the probability against n, with NaN where there is none."""
+
+    n: Array
+    values: Array
+    stderr: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Displayable):
+    """The measurements that meet a goal.
+
+    Attributes:
+        n: The number of measurements.
+        kind: "prediction" for a formula, or "simulation".
+        goal: Whether `target` is a root-mean-square "error" or a "probability" of exact recovery.
+        error: The error to expect at n, if that is the goal.
+        probability: The probability to expect at n, if that is the goal.
+        curve: The goal's quantity at other n.
+        within: The set, with its size filled in.
+        trials: The fits that were simulated.
+    """
+
+    n: int
+    kind: Kind
+    goal: Literal["error", "probability"]
+    target: float
+    error: Estimate | None
+    probability: Estimate | None
+    curve: Curve
+    sigma: float
+    model: str
+    design: str
+    within: Set | None
+    trials: int
+    notes: tuple[str, ...] = ()
+
+
+class _Goal(NamedTuple):
+    name: Literal["error", "probability"]
+    target: float
+
+    def is_met(self, value: float | None) -> bool:
+        if value is None:
+            return False
+        return value <= self.target * (1 + 1e-9) if self.name == "error" else value >= self.target
+
+    def __str__(self) -> str:
+        if self.name == "error":
+            return f"an error of {self.target:g}"
+        return f"exact recovery with probability {self.target:g}"
+
+
+class _Answer(NamedTuple):
+    n: int
+    value_at: Callable[[int], Estimate | None]
+    curve_sizes: list[int]
+
+
+def plan(
+    T: Set | None,
+    x0: ArrayLike,
+    *,
+    sigma: float = 0,
+    error: float | None = None,
+    probability: float = 0.95,
+    model: str = "linear",
+    design: Any = "gaussian",
+    method: str = "auto",
+    trials: int | None = None,
+    seed: int = 0,
+) -> Plan:
+    """The least n at which `recover` has this root-mean-square error, or else recovers exactly.
+
+    Args:
+        T: The set; None is the whole space. A size of None is the least that holds x0.
+        x0: A plausible signal.
+        error: The Euclidean error to reach; needed if sigma > 0.
+        probability: Without `error`, the probability of exact recovery to reach.
+        design: As in `simulate`.
+        method: As in `predict`.
+        trials: About how many fits a simulation may make.
+
+    Raises:
+        ValueError: If the goal cannot be reached, with the reason.
+    """
+    experiment = Experiment(T, x0, sigma, model, design, method, trials, seed)
+    goal = _Goal("probability", fraction("probability", probability))
+    if error is not None and validation.number("error", error) > 0:
+        goal = _Goal("error", float(error))
+    elif experiment.sigma > 0:
+        raise ValueError(
+            f"error must be given, and above 0, when sigma is {sigma}: noise rules out exact recovery"
+        )
+
+    answer, doubt = _by_formula(experiment, goal)
+    kind: Kind = "prediction"
+    notes = []
+    if doubt or method == "simulation":
+        # Phase recovery takes more than linear recovery, and failures are its costly trials.
+        start = round(experiment.forecast.threshold * (2 if experiment.model is PHASE else 1)) or 1
+        rough = answer is not None and answer.value_at(max(answer.n - 1, 1)) is not None
+        start = answer.n if answer is not None and rough else start
+        if start <= experiment.largest_simulated_n(has_rough_formula=rough):
+            search = _error_by_trials if goal.name == "error" else _probability_by_trials
+            with progress("Simulating") as experiment.on_trial:
+                kind, answer = "simulation", search(experiment, goal, start)
+            notes += [f"Simulated, because {doubt}."] if method == "auto" else []
+        elif answer is None or method == "simulation":
+            raise ValueError(
+                f"no plan for {goal}: {doubt or 'simulation was asked for'}, and method={method!r} "
+                f"does not simulate a problem of this size (about {start} x {experiment.x0.size})"
+            )
+        else:
+            verdict = "This n is rough" if rough else "This n is enough, but fewer may do"
+            notes.append(f"{verdict}: {doubt}. method='simulation' finds it by trials.")
+    assert answer is not None
+    reached = {"error": None, "probability": None, goal.name: answer.value_at(answer.n)}
+    return Plan(
+        answer.n,
+        kind,
+        *goal,
+        **reached,
+        curve=_curve(answer),
+        **experiment.description(),
+        notes=tuple(notes),
+    )
+
+
+def _by_formula(experiment: Experiment, goal: _Goal) -> tuple[_Answer | None, str]:
+    """The formula's answer, if it has one, and the reason to doubt it."""
+    forecast = cache(experiment.forecast)
+
+    def value_at(n: int) -> Estimate | None:
+        return forecast(n).error if goal.name == "error" else forecast(n).probability
+
+    start = experiment.forecast.threshold + 1
+    if goal.name == "error":
+        start *= 1 + min(experiment.sigma / goal.target, _LARGEST_N) ** 2
+    n = _least_n(lambda n: goal.is_met(value_at(n)), round(start), _LARGEST_N)
+    if n is None:
+        if value_at(_LARGEST_N) is not None:
+            raise ValueError(f"{goal} is out of reach: it takes over {_LARGEST_N:.0e} measurements")
+        return None, forecast(_LARGEST_N).doubt
+    doubt = forecast(n).doubt or forecast(max(n - 1, 1)).doubt
+    if experiment.sigma == 0 and goal.name == "error":
+        doubt = doubt or "no formula gives the error of a failed recovery"
+    return _Answer(n, value_at, _sizes_around(n, goal)), doubt
+
+
+def _error_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
+    largest = experiment.largest_simulated_n()
+
+    def is_met(n: int, trials: int) -> bool:
+        while len(experiment.errors[n]) < trials:
+            experiment.run_trial(n)
+        return goal.is_met(experiment.simulated_error(n))
+
+    found = _least_n(
+        lambda n: is_met(n, _SCOUTING_TRIALS), start, largest, 1.5, 1.2, experiment.x0.size
+    )
+    if found is not None:
+        trials = max(experiment.affordable_trials(found) // _FINAL_SHARE, _SCOUTING_TRIALS)
+        found = _least_n(lambda n: is_met(n, trials), found, largest, 1.1, 1.05, experiment.x0.size)
+    if found is None:
+        raise ValueError(
+            f"{goal} is out of reach: at n = {largest}, the most that is simulated, the error is "
+            f"still {experiment.simulated_error(largest):.3g}"
+        )
+    return _Answer(found, experiment.simulated_error, sorted(experiment.errors))
+
+
+def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
+    d, streams = experiment.x0.size, count()
+    largest = min(experiment.largest_simulated_n(), max(_HOPELESS_OVERSAMPLING * d, _HOPELESS_N))
+    located = locate_transition(
+        lambda n: experiment.run_trial(n, next(streams)),
+        goal.target,
+        start,
+        [d, largest] if start <= d < largest else [largest],
+        experiment.affordable_trials,
+    )
+    if located is not None:
+        transition, ceiling = located
+
+        def value_at(n: int) -> Estimate:
+            value, stderr = transition.probability(n)
+            return Estimate(value, "simulation", stderr)
+
+        found = _least_n(lambda n: goal.is_met(value_at(n)), start, ceiling)
+        if (
+            found is None
+            and experiment.errors[ceiling]
+            and experiment.simulated_probability(ceiling) == 1
+        ):
+            found = ceiling
+        if found is not None:
+            return _Answer(found, value_at, _sizes_around(found, goal))
+    raise ValueError(
+        f"{goal} is out of reach: trials still fail at n = {max(experiment.errors)}. This design "
+        "may not tell x0 from other signals in T, which `diagnose` can show"
+    )
+
+
+def _least_n(
+    is_met: Callable[[int], bool],
+    start: int,
+    largest: int,
+    step: float = 1.1,
+    resolution: float = 1.0,
+    pause: int = 0,
+) -> int | None:
+    """The least n that meets a goal, to within the factor `resolution`; None if `largest` fails.
+
+    The steps from `start` grow. They stop at `pause` before passing it, since a user's design may
+    have no more rows than that.
+    """
+    failing, meeting, n = 0, None, min(start, largest)
+    while True:
+        if is_met(n):
+            meeting = n
+        elif (failing := n) >= largest:
+            return None
+        if meeting is None:
+            n = min(math.ceil(n * step), pause if n < pause else largest, largest)
+        elif meeting <= max(failing + 1, failing * resolution):
+            return meeting
+        else:
+            n = (failing + meeting) // 2 if failing else max(int(n / step), 1)
+        step = min(step**2, 2)
+
+
+def _sizes_around(n: int, goal: _Goal) -> list[int]:
+    multiples = _ERROR_CURVE if goal.name == "error" else _PROBABILITY_CURVE
+    return sorted({n, *(max(round(n * multiple), 1) for multiple in multiples)})
+
+
+def _curve(answer: _Answer) -> Curve:
+    values = [answer.value_at(n) for n in answer.curve_sizes]
+    stderr = [None if value is None else value.stderr for value in values]
+    return Curve(np.array(answer.curve_sizes), np.array(values, float), np.array(stderr, float))

@@ -1,0 +1,112 @@
+"""`predict`: the error, or the probability of exact recovery, to expect of n measurements."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from meanwidth.core import validation
+from meanwidth.core.display import Displayable
+from meanwidth.core.progress import progress
+from meanwidth.core.results import RecoveryWarning
+from meanwidth.sets import Set
+from meanwidth.studies.experiment import Experiment
+from meanwidth.theory.estimate import Estimate, Kind
+
+# Trials stop early at these standard errors: a share of the error, and a probability.
+_ERROR_PRECISION, _PROBABILITY_PRECISION = 0.015, 0.025
+# Fewer trials than this say too little about their own standard error.
+_TRIALS_BEFORE_STOPPING = 30
+
+
+@dataclass(frozen=True)
+class Prediction(Displayable):
+    """What `recover` will achieve. A number that cannot be had is None, and `notes` says why.
+
+    Attributes:
+        error: The root-mean-square distance of the fit from x0.
+        probability: The probability of exact recovery, if sigma is 0.
+        kind: "prediction" for a formula, or "simulation".
+        within: The set, with its size filled in.
+        trials: The fits that were simulated.
+    """
+
+    error: Estimate | None
+    probability: Estimate | None
+    kind: Kind
+    n: int
+    sigma: float
+    model: str
+    design: str
+    within: Set | None
+    trials: int
+    notes: tuple[str, ...] = ()
+
+
+def predict(
+    T: Set | None,
+    x0: ArrayLike,
+    *,
+    n: int,
+    sigma: float,
+    model: str = "linear",
+    design: Any = "gaussian",
+    method: str = "auto",
+    trials: int | None = None,
+    seed: int = 0,
+) -> Prediction:
+    """Predict the outcome of `recover` on n measurements of x0, with no unknown constant.
+
+    Args:
+        T: The set; None is the whole space. A size of None is the least that holds x0.
+        x0: A plausible signal.
+        design: As in `simulate`.
+        method: "auto" uses a formula where one is known to hold and simulates elsewhere, unless
+            A would be very large. "formula" never simulates, and "simulation" always does.
+        trials: The number of fits in a simulation. By default they stop at a standard error of
+            1.5% of the error or 0.025 in the probability, or sooner if each is costly.
+
+    Warns:
+        RecoveryWarning: If the fit would match the noisy data exactly, and so need not be unique.
+    """
+    n = validation.whole_number("n", n, minimum=1)
+    experiment = Experiment(T, x0, sigma, model, design, method, trials, seed)
+    error, probability, doubt, interpolates = experiment.forecast(n)
+    kind: Kind = "prediction"
+    notes = []
+    if interpolates:
+        notes.append(
+            f"With n = {n} the fit can match the noisy data exactly, so it need not be unique and "
+            "no formula gives its error. Take more measurements or a smaller set."
+        )
+        warnings.warn(notes[0], RecoveryWarning, stacklevel=2)
+    if doubt or method == "simulation":
+        largest = experiment.largest_simulated_n(has_rough_formula=error is not None)
+        if n <= largest:
+            kind, (error, probability) = "simulation", _simulate(experiment, n, trials is None)
+            notes += [f"Simulated, because {doubt}."] if method == "auto" else []
+        elif method == "simulation":
+            raise ValueError(f"n is {n}, but a simulation of this signal is limited to {largest}")
+        else:
+            notes.append(
+                f"{'No error is given' if error is None else 'The error is rough'}, because "
+                f"{doubt}. method='simulation' finds it by trials."
+            )
+    elif error is None and not interpolates:
+        notes.append("No formula gives the error of a failed recovery; method='simulation' does.")
+    return Prediction(error, probability, kind, n, **experiment.description(), notes=tuple(notes))
+
+
+def _simulate(experiment: Experiment, n: int, may_stop: bool) -> tuple[Estimate, Estimate | None]:
+    exact, most = experiment.sigma == 0, experiment.affordable_trials(n)
+    with progress("Simulating", most) as experiment.on_trial:
+        for done in range(1, most + 1):
+            experiment.run_trial(n)
+            error, probability = experiment.simulated_error(n), experiment.simulated_probability(n)
+            precise = error.stderr <= _ERROR_PRECISION * error
+            if exact:
+                precise = probability.stderr <= _PROBABILITY_PRECISION
+            if may_stop and precise and done >= _TRIALS_BEFORE_STOPPING:
+                break
+    return error, probability if exact else None

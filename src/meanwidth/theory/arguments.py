@@ -1,0 +1,68 @@
+"""Checks of the arguments that the theory's functions share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.sets.base import Ball, Count, Set, Sized, as_set
+
+# A signal this near to a set, relative to its size, lies in it: single precision does no better.
+_MEMBERSHIP_TOLERANCE = 1e-6
+
+
+def seeded(seed: Any) -> Generator:
+    return np.random.default_rng(validation.whole_number("seed", seed))
+
+
+def fraction(name: str, value: Any) -> float:
+    if (checked := validation.number(name, value, positive=True)) >= 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}")
+    return checked
+
+
+def sized_set(T: Any, d: int) -> Set:
+    """T, which must have its size and suit signals with d entries."""
+    within = as_set("T", T)
+    within.check_dimension(d)
+    if isinstance(within, Sized) and within.size is None:
+        raise ValueError(
+            f"T is {within!r}, and with no signal to hold it needs a {within.size_field}"
+        )
+    if isinstance(within, Count) and within.size > within.largest_size(d):
+        raise ValueError(
+            f"T has {within.size_field} = {within.size}, but for a signal with d = {d} entries "
+            f"it can be at most {within.largest_size(d)}"
+        )
+    return within
+
+
+def set_and_signal(T: Any, x0: Any) -> tuple[Set, Array]:
+    """T, with an open size made the least that holds x0, and x0 as a flat point of it."""
+    within, signal = as_set("T", T), validation.finite_array("x0", x0).ravel()
+    within.check_dimension(signal.size)
+    if largest := float(np.abs(signal).max()):
+        validation.require_moderate("x0", largest)
+    if within.ordered and signal.dtype.kind == "c":
+        if signal.imag.any():
+            raise ValueError(f"x0 is complex, and so lies outside T = {within!r}")
+        signal = signal.real.copy()
+    if isinstance(within, Sized):
+        needed = within.size_of(signal)
+        if within.size is None or (
+            isinstance(within, Ball) and abs(within.size - needed) <= _MEMBERSHIP_TOLERANCE * needed
+        ):
+            within = within.resized(needed)
+        if needed <= within.size and not within.ordered:
+            return sized_set(within, signal.size), signal
+    nearest = np.asarray(sized_set(within, signal.size).project(signal.copy())).ravel()
+    gap = float(np.linalg.norm(nearest - signal))
+    if not gap <= _MEMBERSHIP_TOLERANCE * np.linalg.norm(signal):
+        advice = ""
+        if isinstance(within, Sized) and needed > within.size:
+            advice = f"; it needs {within.size_field} = {needed:g}, which None would choose"
+        raise ValueError(f"x0 lies outside T = {within!r}, at distance {gap:.3g}{advice}")
+    # Projecting on a simplex may lift zeros by a rounding error, which would change the cone.
+    return within, np.where(signal == 0, 0, nearest)

@@ -1,0 +1,158 @@
+"""How much Gaussian noise survives the projection on T. Every sharp prediction rests on this.
+
+For rows of covariance F, the error h at noise level tau minimises h'F h / 2 - tau <F^(1/2) g, h>
+over T - x0. With F = I that is P(x0 + tau g) - x0.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from meanwidth.core.arrays import Array
+from meanwidth.sets import Set
+from meanwidth.sets.geometry import Neighbourhood
+
+# Noise levels lie on a grid with this many steps to a doubling; between them, logarithms are
+# interpolated, which moves an error by less than 0.3%.
+_STEPS_PER_DOUBLING = 3
+# Noise smaller than the signal by this factor sees only the tangent cone, and larger noise only
+# the directions in which T is unbounded. Going further would lose digits.
+_RANGE = 1e7
+# Draws that go through `project` one at a time.
+_PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 100_000, 4, 400
+_MOST_STEPS = 2000
+
+
+class Metric(NamedTuple):
+    """A covariance F, as it acts on the rows of a batch.
+
+    Attributes:
+        times: h -> F h.
+        noise: Draws of F^(1/2) g.
+        largest: The largest eigenvalue.
+        condition: That over the smallest.
+    """
+
+    times: Callable[[Array], Array]
+    noise: Array
+    largest: float
+    condition: float
+
+
+class Moments(NamedTuple):
+    """Means at one noise level tau, each divided by tau^2.
+
+    Attributes:
+        error: E |h|^2.
+        misfit: E h'F h.
+        freedom: tau E <F^(1/2) g, h>, the degrees of freedom.
+        variance: The sampling variance of `error`.
+    """
+
+    error: float
+    misfit: float
+    freedom: float
+    variance: float
+
+
+class Denoiser:
+    """The moments at any noise level, from one batch of draws."""
+
+    def __init__(self, around: Neighbourhood, metric: Metric | None, scale: float = 0.0) -> None:
+        """`scale` is a noise level that the caller cares about."""
+        self._around, self._metric = around, metric
+        largest_entry = float(np.abs(around.signal).max(initial=0))
+        self.smallest_level = (largest_entry or scale or 1.0) / _RANGE
+        self._largest_level = (max(largest_entry, scale) or 1.0) * _RANGE
+        self._last_errors = np.zeros_like(around.noise)
+        self._grid: dict[int, Array] = {}
+
+    @classmethod
+    def of(
+        cls,
+        within: Set,
+        x0: Array,
+        rng: Generator,
+        factor: Array | None = None,
+        scale: float = 0.0,
+        effort: int = 1,
+    ) -> Self:
+        """For rows that are white ones times `factor`; `effort` multiplies the plain draws."""
+        if factor is None:
+            return cls(neighbourhood(within, x0, rng, effort), None, scale)
+        around = _plain_neighbourhood(within, x0, rng, effort)
+        covariance = factor.T @ factor.conj()
+        smallest, largest = np.linalg.eigvalsh(covariance)[[0, -1]]
+        noise = around.noise @ factor.conj()
+        return cls(
+            around, Metric(lambda h: h @ covariance, noise, largest, largest / smallest), scale
+        )
+
+    @classmethod
+    def for_phase(cls, within: Set, x0: Array, rng: Generator, scale: float) -> Self:
+        """Intensities of real rows carry three times the information along x0 as across it."""
+        around = neighbourhood(within, x0, rng)
+        unit = around.signal / np.linalg.norm(around.signal)
+        along = math.sqrt(2) * rng.standard_normal(len(around.noise))
+        noise = around.noise + np.outer(along, unit)
+        return cls(around, Metric(lambda h: h + np.outer(2 * (h @ unit), unit), noise, 3, 3), scale)
+
+    def __call__(self, level: float) -> Moments:
+        level = min(max(level, self.smallest_level), self._largest_level)
+        place = _STEPS_PER_DOUBLING * math.log2(level / self.smallest_level)
+        below = math.floor(place)
+        share = place - below
+        return Moments(*map(float, self._at(below) ** (1 - share) * self._at(below + 1) ** share))
+
+    def _at(self, place: int) -> Array:
+        if place not in self._grid:
+            draws = self.draws(self.smallest_level * 2 ** (place / _STEPS_PER_DOUBLING))
+            count = draws.shape[1]
+            variance = draws[0].var(ddof=1) / count if count > 1 else 0.0
+            self._grid[place] = np.maximum([*draws.mean(axis=1), variance], 0)
+        return self._grid[place]
+
+    def draws(self, level: float) -> Array:
+        """The first three moments in each draw, as three rows."""
+        signal, noise, project = self._around
+        if self._metric is None:
+            errors = weighted = (project(signal + level * noise) - signal) / level
+        else:
+            errors = self._last_errors = self._minimise(self._metric, level)
+            weighted, noise = self._metric.times(errors), self._metric.noise
+        return np.array([_row_products(errors, other) for other in (errors, weighted, noise)])
+
+    def _minimise(self, metric: Metric, level: float) -> Array:
+        """h / tau, by Nesterov's method from the answer at the level before."""
+        signal, _, project = self._around
+        root = math.sqrt(metric.condition)
+        momentum = (root - 1) / (root + 1)
+        ahead = errors = self._last_errors
+        for _ in range(_MOST_STEPS):
+            stepped = ahead + (metric.noise - metric.times(ahead)) / metric.largest
+            previous, errors = errors, (project(signal + level * stepped) - signal) / level
+            # What is left to go is at most the last step times the condition number.
+            if np.linalg.norm(errors - ahead) * metric.condition <= 0.01 * np.linalg.norm(errors):
+                break
+            ahead = errors + momentum * (errors - previous)
+        return errors
+
+
+def neighbourhood(within: Set, x0: Array, rng: Generator, effort: int = 1) -> Neighbourhood:
+    return within.neighbourhood(x0, rng) or _plain_neighbourhood(within, x0, rng, effort)
+
+
+def _plain_neighbourhood(within: Set, x0: Array, rng: Generator, effort: int) -> Neighbourhood:
+    draws = effort * min(max(_PLAIN_ENTRIES // x0.size, _FEWEST_DRAWS), _MOST_DRAWS)
+    parts = rng.standard_normal((draws, x0.view(float).size))
+    parts /= math.sqrt(np.mean(parts**2))  # so that the mean is exact where nothing is cut off
+    return Neighbourhood(
+        x0, parts.view(x0.dtype), lambda points: np.array([within.project(row) for row in points])
+    )
+
+
+def _row_products(first: Array, second: Array) -> Array:
+    return np.einsum("ij,ij->i", first.conj(), second).real

@@ -1,0 +1,199 @@
+"""Which formula predicts a fit's outcome, and where it can be trusted.
+
+The limits below were set by comparing the formulas with simulations: see docs/theory.md.
+"""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.designs.ensembles import Ensemble
+from meanwidth.models import PHASE, Model
+from meanwidth.sets import Count, NonNegative, Set, Support, WholeSpace
+from meanwidth.sets.base import real_dimension
+from meanwidth.sets.geometry import Cone
+from meanwidth.theory import errors
+from meanwidth.theory.denoising import Denoiser
+from meanwidth.theory.dimension import recovery_probability, tangent_cone
+from meanwidth.theory.estimate import Estimate
+
+# From this probability, recovery counts as certain and the noise-free error as zero.
+_CERTAIN = 0.995
+# The linear formula is low by about (spread / margin)^2 / 2 + 1 / (2 margin): at most 5% here.
+_SPARE_SPREADS, _SPARE_MEASUREMENTS = 3.5, 12
+# A fit finds the parts of a count whose norm is this many times that of the largest noise part.
+_CLEAR_OF_NOISE = 2
+# Measurements for each free entry from which the phase formulas are rough, and from which sharp.
+_ROUGH_OVERSAMPLING, _OVERSAMPLING = 3, 4
+_FEWEST_INTENSITIES = 40
+# The spiked-matrix formula errs by up to 30% where the signal's direction is being lost.
+_LOSING_DIRECTION = (0.8, 1.6)
+
+
+class Forecast(NamedTuple):
+    """A formula's numbers at one n.
+
+    Attributes:
+        doubt: Why a simulation would do better. The numbers are then rough, or None.
+        interpolates: Whether the fit matches noisy data exactly, and so need not be unique.
+    """
+
+    error: Estimate | None = None
+    probability: Estimate | None = None
+    doubt: str = ""
+    interpolates: bool = False
+
+
+class Forecaster:
+    """The formulas for one signal, set, noise level and design, at any n, on common draws."""
+
+    def __init__(
+        self, within: Set, x0: Array, sigma: float, model: Model, ensemble: Ensemble, seed: int
+    ) -> None:
+        if isinstance(within, Count) and within.size >= within.largest_size(x0.size):
+            within = NonNegative() if within.ordered else WholeSpace()
+        self._within, self._x0, self._sigma, self._ensemble = within, x0, sigma, ensemble
+        self._phase, self._seed = model is PHASE, seed
+        self._parts = real_dimension(x0, 1)
+        self._norm = math.sqrt(squared_norm(x0))
+
+    def __call__(self, n: int) -> Forecast:
+        ensemble, within = self._ensemble, self._within
+        plain = self._phase or not within.convex
+        if not (ensemble.gaussian if self._phase else ensemble.universal) or (
+            plain and ensemble.factor is not None
+        ):
+            return Forecast(doubt=f"no formula is known for the design {ensemble.name!r}")
+        if not within.convex and not isinstance(within, Count):
+            return Forecast(doubt="no formula is known for a set that is not convex")
+        if self._phase:
+            if self._sigma == 0:
+                return Forecast(doubt="no formula is known for exact phase recovery")
+            return self._noisy_phase(n)
+        if isinstance(within, Count):
+            return self._linear_count(within, self._parts * n)
+        return self._linear_convex(self._parts * n)
+
+    @cached_property
+    def threshold(self) -> float:
+        """Roughly the n from which white Gaussian rows allow linear recovery by convex means."""
+        if not self._within.convex and not isinstance(self._within, Count):
+            return self._x0.size / 2
+        return self._convex_cone.dimension / self._parts
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    @cached_property
+    def _cone(self) -> Cone:
+        cone = tangent_cone(self._within, self._x0, self._rng(), self._ensemble.factor)
+        assert cone is not None
+        return cone
+
+    @cached_property
+    def _convex_cone(self) -> Cone:
+        """For white rows: the cone of the set, or of the smallest ball that stands in for it."""
+        within = self._within
+        if isinstance(within, Count):
+            ball = within.relaxation(self._x0.size)
+            within = ball.resized(ball.size_of(self._x0))
+        cone = tangent_cone(within, self._x0, self._rng())
+        assert cone is not None
+        return cone
+
+    @cached_property
+    def _denoiser(self) -> Denoiser:
+        if self._phase:
+            return Denoiser.for_phase(self._within, self._x0, self._rng(), self._sigma / self._norm)
+        return Denoiser.of(self._within, self._x0, self._rng(), self._ensemble.factor, self._sigma)
+
+    def _linear_convex(self, measurements: int) -> Forecast:
+        if self._sigma == 0:
+            probability = recovery_probability(self._cone, measurements)
+            return Forecast(Estimate(0) if probability >= _CERTAIN else None, probability)
+        near = "n is near the threshold of recovery, where the formula is too low"
+        balance = errors.linear_error(self._denoiser, measurements, self._sigma)
+        if balance is None or balance.freedom >= measurements:
+            hopeless = measurements <= self._cone.dimension - 2 * self._cone.spread + 1e-6
+            return Forecast(doubt="" if hopeless else near, interpolates=True)
+        spare = (balance.margin - _SPARE_MEASUREMENTS) / _SPARE_SPREADS
+        # No cone's spread exceeds the first figure, which saves finding the cone.
+        sharp = spare >= math.sqrt(2 * balance.freedom) or spare >= self._cone.spread
+        return Forecast(balance.error, doubt="" if sharp else near)
+
+    def _linear_count(self, within: Count, measurements: int) -> Forecast:
+        """A fit that finds the right parts is least squares on their parameters."""
+        if doubt := self._slack(within):
+            return Forecast(doubt=doubt)
+        parameters = self._cone.dimension
+        if measurements < self._cone.least:
+            exact = self._sigma == 0
+            return Forecast(probability=Estimate(0) if exact else None, interpolates=not exact)
+        spare = measurements - parameters - (self._parts == 1)
+        if recovery_probability(self._convex_cone, measurements) < _CERTAIN:
+            return Forecast(doubt="with so few measurements the outcome depends on the solver")
+        if self._sigma == 0:
+            return Forecast(Estimate(0), Estimate(1))
+        if spare < _SPARE_MEASUREMENTS:
+            return Forecast(doubt="n is barely above the number of parameters")
+        return self._if_parts_are_clear(within, self._sigma / math.sqrt(spare))
+
+    def _slack(self, within: Count) -> str:
+        if within.size_of(self._x0) < within.size:
+            return "T allows more parts than x0 has, and the fit spends them on noise"
+        return ""
+
+    def _if_parts_are_clear(self, within: Count, level: float) -> Forecast:
+        """The error at this noise level on each parameter, unless noise could pass for a part."""
+        if self._weakest_part < _CLEAR_OF_NOISE * level * (self._largest_noise_part + 1):
+            return Forecast(doubt="a part of x0 is too near the noise level to be found for sure")
+        return Forecast(Estimate(level * math.sqrt(self._cone.dimension)))
+
+    @cached_property
+    def _weakest_part(self) -> float:
+        assert isinstance(self._within, Count)
+        return float(self._within.part_norms(self._x0).min(initial=math.inf))
+
+    @cached_property
+    def _largest_noise_part(self) -> float:
+        assert isinstance(self._within, Count)
+        noise = self._rng().standard_normal(self._parts * self._x0.size).view(self._x0.dtype)
+        return float(self._within.part_norms(noise).max(initial=0))
+
+    def _noisy_phase(self, n: int) -> Forecast:
+        within, few = self._within, "with so few measurements the outcome depends on the solver"
+        if isinstance(within, WholeSpace | Support) and not within.ordered:
+            error, share = self._free_phase_error(n)
+            if n < _ROUGH_OVERSAMPLING * self.threshold:
+                return Forecast(doubt=few)
+            if _LOSING_DIRECTION[0] < share < _LOSING_DIRECTION[1]:
+                return Forecast(Estimate(error), doubt="the signal is near the noise level")
+            sharp = n >= max(_OVERSAMPLING * self.threshold, _FEWEST_INTENSITIES)
+            return Forecast(Estimate(error), doubt="" if sharp else few)
+        if self._sigma > self._norm**2:
+            return Forecast(doubt="no formula is known for a weak signal in this set")
+        if n < self._phase_threshold:
+            return Forecast(doubt=few)
+        if isinstance(within, Count):
+            if doubt := self._slack(within):
+                return Forecast(doubt=doubt)
+            level = self._free_phase_error(n).error / math.sqrt(self._cone.dimension)
+            return self._if_parts_are_clear(within, level)
+        if self._parts == 2:
+            return Forecast(doubt="no formula is known for a complex signal in this set")
+        balance = errors.constrained_phase_error(self._denoiser, n, self._sigma, self._norm)
+        return Forecast(balance.error) if balance else Forecast(doubt=few)
+
+    def _free_phase_error(self, n: int) -> errors.PhaseError:
+        entries = max(self._cone.dimension / self._parts, 1)
+        return errors.free_phase_error(entries, n, self._sigma, self._norm, self._parts == 2)
+
+    @cached_property
+    def _phase_threshold(self) -> float:
+        """An n from which solvers find the minimum. Finding a first entry takes longer if all are small."""
+        flatness = self._norm**2 / squared_modulus(self._x0).max()
+        searched = max(_OVERSAMPLING * self.threshold, 3 * flatness**2)
+        return max(min(searched, _OVERSAMPLING * self._x0.size), _FEWEST_INTENSITIES)

@@ -1,0 +1,155 @@
+"""The suprema of the two empirical processes over V = {v in T - T : |v| <= radius}, for one A."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from meanwidth.core.arrays import Array, blocks, inner, squared_norm
+from meanwidth.designs import Design
+from meanwidth.sets import L1Ball, Set, Sparse
+from meanwidth.sets.box import Intervals
+from meanwidth.theory.differences import project_on_differences
+from meanwidth.theory.estimate import Bracket, Estimate, standard_error
+from meanwidth.theory.widths import local_support
+
+# The least eigenvalue sits in a cluster, where each digit costs many products.
+_TOLERANCES = {"SA": 2e-3, "LA": 1e-4}
+# Up to this many real dimensions the whole Gram matrix costs less than Lanczos's method.
+_SMALL_DIMENSION = 64
+# Bounds that read every entry of A'A are made only up to this many multiplications.
+_GRAM_WORK = 2 * 10**10
+_POWER_STEPS = 20
+# Before its projection an iterate is stretched to these multiples of the radius.
+_STRETCHES = (1, 3, 10)
+
+
+class Spectrum(NamedTuple):
+    """The least and greatest eigenvalues of A'A / N, and their eigenvectors as rows."""
+
+    values: Array
+    vectors: Array
+
+    def deviation(self, variance: float = 1.0) -> float:
+        """The operator norm of A'A / (N variance) - I."""
+        return float(np.abs(self.values / variance - 1).max())
+
+
+def spectrum(design: Design, rng: Generator) -> Spectrum:
+    return design.remember(Spectrum, lambda: _extreme_eigenpairs(design, rng))
+
+
+def _extreme_eigenpairs(design: Design, rng: Generator) -> Spectrum:
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    rows, d = design.shape
+    size, unit = d * (1 + design.is_complex), design.checked_scale() ** 2 or 1.0
+
+    def shifted(parts: Array) -> Array:
+        """On real and imaginary parts; the shift keeps the tolerance meaningful near zero."""
+        v = np.ascontiguousarray(parts).ravel().view(design.dtype)
+        return (design.adjoint(design.forward(v)) / unit + v).view(float)
+
+    if size <= _SMALL_DIMENSION:
+        values, vectors = np.linalg.eigh([shifted(row) for row in np.eye(size)])
+        values, vectors = values[[0, -1]], vectors[:, [0, -1]]
+    else:
+        operator = LinearOperator((size, size), shifted, dtype=float)
+        start = rng.standard_normal(size)
+        ends = [
+            eigsh(operator, 1, which=end, v0=start, tol=tol) for end, tol in _TOLERANCES.items()
+        ]
+        values, vectors = (np.hstack(parts) for parts in zip(*ends, strict=True))
+    values = np.maximum(values - 1, 0) * unit / rows
+    values[0] *= rows >= d
+    return Spectrum(values, np.ascontiguousarray(vectors.T).view(design.dtype))
+
+
+def free_part(design: Design, within: Set) -> tuple[Array, Design]:
+    """The entries in which signals of T can differ, and their columns; all, if none can."""
+    d = design.shape[1]
+    lower, upper = within.bounds if isinstance(within, Intervals) else (0, 1)
+    free = np.flatnonzero(np.broadcast_to(lower < upper, d))
+    return (free, design.take_columns(free)) if 0 < free.size < d else (np.arange(d), design)
+
+
+def quadratic_supremum(design: Design, within: Set, radius: float, rng: Generator) -> Bracket:
+    """Bounds on sup |mean |<a_i, v>|^2 - |v|^2| = sup |v'M v|, with M = A'A / N - I.
+
+    The lower one is attained by a point of V, found by projected power iterations on M and -M.
+    """
+    free, free_design = free_part(design, within)
+    extremes = spectrum(free_design, rng)
+    starts = np.zeros((2, design.shape[1]), design.dtype)
+    starts[:, free] = extremes.vectors
+    radius = min(radius, within.diameter(design.shape[1]))
+    upper = min(radius**2 * extremes.deviation(), _entrywise_bound(design, within, radius))
+    lower = 0.0
+    for sign, start in zip((-1, 1), starts, strict=True):
+        # The shift makes the form convex, so that a step along its gradient gains.
+        shift = max(1 - extremes.values[0] if sign > 0 else extremes.values[1] - 1, 0)
+        for stretch in _STRETCHES:
+            direction = start.real if within.ordered else start
+            for _ in range(_POWER_STEPS):
+                if not direction.any():
+                    break
+                v = _feasible(within, direction, radius, stretch)
+                image = design.adjoint(design.forward(v)) / design.shape[0] - v
+                lower = max(lower, abs(inner(v, image)))
+                direction = sign * image + shift * v
+                direction = direction.real if within.ordered else direction
+    return Bracket(Estimate(lower, "bound"), Estimate(max(upper, lower), "bound"))
+
+
+def _feasible(within: Set, direction: Array, radius: float, stretch: float) -> Array:
+    """A point of V in about this direction. T - T is taken to be star-shaped, as the theory is."""
+    z = direction * (stretch * radius / math.sqrt(squared_norm(direction)))
+    v = project_on_differences(within, z, tol=1e-3, steps=10)
+    return v * (radius / max(math.sqrt(squared_norm(v)), radius))
+
+
+def _entrywise_bound(design: Design, within: Set, radius: float) -> float:
+    """For subsets of an l1 ball, from the largest entry of M; for sparse vectors, from its rows."""
+    rows, d = design.shape
+    within = within.symmetric_superset() or within
+    if not isinstance(within, L1Ball | Sparse) or not design.explicit or rows * d * d > _GRAM_WORK:
+        return math.inf
+    if isinstance(within, L1Ball) and within.diameter(d) == math.inf:
+        return math.inf
+    largest = 0.0
+    for block in blocks(d, max(rows, d)):
+        chosen = np.arange(block.start, block.stop)
+        deviation = design.adjoint(design.columns(chosen).T) / rows
+        deviation[chosen, np.arange(chosen.size)] -= 1
+        sizes = np.abs(deviation)
+        if isinstance(within, Sparse):
+            count = min(2 * within.known_size + len(within.keep), d)
+            sums = np.sort(sizes, axis=0)[d - count :].sum(axis=0)
+            largest = max(largest, radius**2 * sums.max())
+        else:
+            if within.weights is not None:
+                sizes /= np.outer(within.weights, within.weights[chosen])
+            largest = max(largest, 4 * within.known_size**2 * sizes.max())
+    return float(largest)
+
+
+def multiplier_supremum(design: Design, noise: Array, within: Set, radius: float) -> Bracket:
+    """Bounds on sup |mean noise_i <a_i, v>|, which is a support function of V at A' noise / N.
+
+    For a matrix with one noise vector in each column they bound its mean, to 3 standard errors.
+    """
+    g = np.atleast_2d(design.adjoint(noise).T) / design.shape[0]
+    g = np.ascontiguousarray(g.real if within.ordered else g)
+    norms = np.linalg.norm(g, axis=1)
+    if not norms.any():
+        return Bracket(Estimate(0, "bound"), Estimate(0, "bound"))
+    if support := local_support(within, g / norms.max()):
+        lower = upper = support(radius) * norms.max()
+    else:
+        lower = np.array([abs(inner(row, _feasible(within, row, radius, 1))) for row in g])
+        upper = radius * norms
+    return Bracket(
+        Estimate(max(lower.mean() - 3 * standard_error(lower), 0), "bound"),
+        Estimate(upper.mean() + 3 * standard_error(upper), "bound"),
+    )

@@ -1,0 +1,90 @@
+"""`width`: the Gaussian mean width of T - T within a radius."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.sets import Set
+from meanwidth.sets.draws import at_mean_norm
+from meanwidth.sets.geometry import LocalSupport
+from meanwidth.theory.arguments import seeded, sized_set
+from meanwidth.theory.closed_forms import width_bound
+from meanwidth.theory.differences import ProjectedSupport
+from meanwidth.theory.estimate import Estimate, standard_error
+from meanwidth.theory.roots import crossing
+
+__all__ = ["Estimate", "Width", "local_support", "width"]
+
+# Draws for a set that is known only by its methods, each of which costs many projections.
+_PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 50_000, 8, 200
+_LARGEST_PLAIN_DIMENSION = 10**7
+
+
+def width(T: Set | None, d: int, radius: float, *, seed: int = 0) -> Estimate | None:
+    """E sup <g, v> over the v in T - T with |v| <= radius, for real signals with d entries.
+
+    It is exact where a formula exists, and otherwise a mean over Gaussian draws, which the same
+    `seed` repeats at every radius. It is None for a user's set that is not convex.
+    """
+    d = validation.whole_number("d", d, minimum=1)
+    radius = validation.number("radius", radius, finite=False)
+    within = sized_set(T, d)
+    if (function := Width.of(within, d, seeded(seed))) is None:
+        return None
+    draws = function.draws(radius)
+    kind = "prediction" if np.ptp(draws) <= 1e-12 * draws.max() else "simulation"
+    stderr = standard_error(draws) if kind == "simulation" else 0.0
+    return Estimate(draws.mean(), kind, stderr, width_bound(within, d, radius))
+
+
+def local_support(within: Set, g: Array) -> LocalSupport | None:
+    """The set's own support function of T - T within a radius, or one made from its projection."""
+    return within.local_support(g) or (ProjectedSupport(within, g) if within.convex else None)
+
+
+class Width:
+    """w(r), from one batch of draws that serves every radius."""
+
+    def __init__(self, support: LocalSupport) -> None:
+        self._support = support
+
+    @classmethod
+    def of(cls, within: Set, d: int, rng: Generator) -> "Width | None":
+        support = within.sampled_local_support(d, rng)
+        if support is None:
+            if d > _LARGEST_PLAIN_DIMENSION:
+                raise ValueError(
+                    f"d is {d}, but a set without `sampled_local_support` is limited to "
+                    f"{_LARGEST_PLAIN_DIMENSION}"
+                )
+            draws = min(max(_PLAIN_ENTRIES // d, _FEWEST_DRAWS), _MOST_DRAWS)
+            support = local_support(within, at_mean_norm(rng.standard_normal((draws, d)), d))
+        return None if support is None else cls(support)
+
+    def draws(self, radius: float) -> Array:
+        if radius <= validation.LARGEST_SCALE * 1e10:
+            return self._support(radius)
+        near, far = (self._support(validation.LARGEST_SCALE * times) for times in (1, 10))
+        if far.sum() <= 2 * near.sum():
+            return far
+        return np.array([far.mean() / (10 * validation.LARGEST_SCALE) * radius])
+
+    def __call__(self, radius: float) -> float:
+        return float(self.draws(radius).mean())
+
+    def fixed_point(self, allowed: Callable[[float], float]) -> Estimate:
+        """inf {r : w(r) / r <= allowed(r)}, for a nondecreasing `allowed`."""
+
+        def ratio(radius: float) -> float:
+            slope, limit = self(radius) / radius, allowed(radius)
+            return slope / limit if limit else np.inf if slope else 0.0
+
+        root = crossing(ratio)
+        if not 0 < root < np.inf:
+            return Estimate(root, "rate")
+        # The delta method: an error in w moves the root by that error over the ratio's slope.
+        fall = (ratio(0.995 * root) - ratio(1.005 * root)) / 0.01
+        return Estimate(root, "rate", root * standard_error(self.draws(root)) / self(root) / fall)
