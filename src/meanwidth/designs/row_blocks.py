@@ -119,7 +119,7 @@ class RowBlocks(Design):
 
 
 def _compute(tasks: list[Delayed]) -> tuple[Any, ...]:
-    # Vectors travel inside the graph. Dask's advice, to scatter them, would lose them with a worker.
+    # Vectors travel inside the graph: scattered, as Dask advises, they would die with a worker.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         return dask.compute(*tasks)
 

@@ -1,0 +1,159 @@
+"""A study's folder: `study.json` says what is run, and `trials.csv` grows by a line per trial."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+
+import meanwidth
+from meanwidth.files.writing import atomic_file
+
+FORMAT, FORMAT_VERSION = "meanwidth-study", 1
+_MANIFEST, _TRIALS, _LOCK = "study.json", "trials.csv", ".lock"
+# Keys of a specification that no row depends on.
+_WORDING = ("title", "description")
+_DTYPES = {"integer": "int64", "number": "float64", "boolean": "bool", "string": "str"}
+# Python's own parser reads every number back exactly, which that of some pandas releases does not.
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "integer": int,
+    "number": lambda text: float(text or "nan"),
+    "boolean": {"True": True, "False": False}.__getitem__,
+    "string": str,
+}
+
+
+def load_study(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    """The trials stored in `folder` so far, in order, with the specification in `attrs["spec"]`."""
+    manifest, path = _read_manifest(Path(folder)), Path(folder, _TRIALS)
+    columns = manifest["columns"]
+    try:
+        table = pd.read_csv(
+            io.BytesIO(_whole_lines(path)),
+            usecols=list(columns),
+            converters={name: _PARSERS[kind] for name, kind in columns.items()},
+            na_filter=False,
+        ).astype({name: _DTYPES[kind] for name, kind in columns.items()})
+    except (KeyError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    table = table.sort_values(["cell", "trial"], ignore_index=True)
+    table.attrs["spec"] = manifest["spec"]
+    return table
+
+
+class Store:
+    """The open folder of a study. Make one with `open_store`."""
+
+    def __init__(self, folder: Path, columns: Mapping[str, str]) -> None:
+        self._folder, self._columns = folder, list(columns)
+
+    def finished(self) -> set[tuple[int, int]]:
+        """The (cell, trial) of every stored row."""
+        table = load_study(self._folder)
+        return set(zip(table["cell"].tolist(), table["trial"].tolist(), strict=True))
+
+    def append(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Add rows, and return once they are on disk. A value of None is written as nothing."""
+        with (self._folder / _TRIALS).open("a", encoding="utf-8", newline="") as file:
+            csv.DictWriter(file, self._columns, lineterminator="\n").writerows(rows)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def put_in_order(self) -> pd.DataFrame:
+        """Sort the file, which then no longer shows how the work was shared; return the table."""
+        table = load_study(self._folder)
+        with atomic_file(self._folder / _TRIALS) as file:
+            table.to_csv(file, index=False, lineterminator="\n")
+        return table
+
+
+@contextmanager
+def open_store(
+    folder: Path, spec: dict[str, Any], columns: Mapping[str, str], trials: int
+) -> Iterator[Store]:
+    """Start a study of this many trials in `folder`, or resume the same study there."""
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(f"out: another study is running in {folder}") from None
+    except OSError as error:
+        raise ValueError(f"out: cannot keep a study in {folder}: {error.strerror}") from None
+    try:
+        manifest = {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            "meanwidth": meanwidth.__version__,
+            "spec": spec,
+            "columns": dict(columns),
+        }
+        rows = folder / _TRIALS
+        if (folder / _MANIFEST).exists():
+            manifest = _resumed(folder, spec, trials)
+        elif rows.exists():
+            raise ValueError(f"out: {rows} belongs to no study; name another folder")
+        with atomic_file(folder / _MANIFEST) as file:
+            file.write(json.dumps(manifest, indent=1).encode() + b"\n")
+        if rows.exists():
+            os.truncate(rows, len(_whole_lines(rows)))
+        else:
+            with atomic_file(rows) as file:
+                file.write(",".join(manifest["columns"]).encode() + b"\n")
+        yield Store(folder, manifest["columns"])
+    finally:
+        lock.release()
+
+
+def _resumed(folder: Path, spec: dict[str, Any], trials: int) -> dict[str, Any]:
+    """The stored manifest with the new wording, if new rows would agree with the stored ones."""
+    manifest = _read_manifest(folder)
+    if changed := sorted(set(_differences(manifest["spec"], spec)) - set(_WORDING)):
+        raise ValueError(
+            f"out: {folder} holds a study whose specification differs in {', '.join(changed)}; "
+            "name another folder"
+        )
+    if manifest["meanwidth"] != meanwidth.__version__ and len(load_study(folder)) < trials:
+        raise ValueError(
+            f"out: the study in {folder} was begun by meanwidth {manifest['meanwidth']}, whose "
+            "solvers may differ; finish it with that version or name another folder"
+        )
+    return manifest | {"spec": spec}
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    """The keys whose values differ."""
+    for key in old.keys() | new.keys():
+        if key == "sweep" and len(old[key]) == len(new[key]):
+            for pair in zip(old[key], new[key], strict=True):
+                yield from _differences(*pair)
+        elif old.get(key) != new.get(key):
+            yield key
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / _MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise ValueError(f"{path} does not describe a meanwidth study")
+    if manifest.get("version") != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {manifest.get('version')}, but this release reads up to "
+            f"{FORMAT_VERSION}; upgrade meanwidth"
+        )
+    return manifest
+
+
+def _whole_lines(path: Path) -> bytes:
+    """The file without the unfinished last line that a killed writer may have left."""
+    content = path.read_bytes()
+    return content[: content.rfind(b"\n") + 1]

@@ -1,0 +1,91 @@
+"""A study's table set beside the theory."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from meanwidth.core.display import Displayable
+from meanwidth.studies.curves import Curve, Diagram, Sweep
+from meanwidth.studies.spec import AXES
+
+__all__ = ["Curve", "Diagram", "StudySummary", "summarise_study"]
+
+# A risk this little above the true signal's is within the solvers' default tolerance.
+_RISK_SLACK = 1e-5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudySummary(Displayable):
+    """`cells` has a row for each combination of settings. Failed trials are only counted."""
+
+    title: str
+    description: str
+    trials: int
+    failed: int
+    cells: pd.DataFrame
+    curves: tuple[Curve, ...]
+    diagrams: tuple[Diagram, ...]
+
+    @property
+    def exponents(self) -> pd.DataFrame:
+        """Each fitted exponent and its 95% limits, beside the theory's."""
+        names = ["sweep", "case", "quantity", "against", "exponent", "low", "high", "theory"]
+        rows = [
+            (
+                *(c.sweep, c.case, c.quantity, c.against),
+                *(c.exponent, *c.interval, c.theory_exponent, c.missed),
+            )
+            for c in self.curves
+            if math.isfinite(c.exponent)
+        ]
+        return pd.DataFrame(rows, columns=[*names, "missed"])
+
+    def __repr__(self) -> str:
+        heading = f"{self.title or 'Study'}: {self.trials} trials, {self.failed} failed"
+        table = self.exponents.round(3)
+        return heading if table.empty else f"{heading}\n{table.to_string(index=False)}"
+
+
+def summarise_study(table: pd.DataFrame) -> StudySummary:
+    """Summarise what `study` or `load_study` returned, or some of its rows."""
+    if not isinstance(table, pd.DataFrame) or "spec" not in table.attrs:
+        raise TypeError("table must come from study or load_study, which set table.attrs['spec']")
+    spec, table = table.attrs["spec"], table.copy()
+    table.attrs = {}  # pandas would copy them at every step
+    failed = table["status"] == "failed"
+    above_truth = table["risk"] > table["true_risk"] * (1 + _RISK_SLACK)
+    table["missed"] = above_truth & ~table["exact"] & (table["status"] != "optimal")
+    curves: list[Curve] = []
+    diagrams: list[Diagram] = []
+    for record in spec["sweep"]:
+        sweep = Sweep(record, table[~failed & (table["sweep"] == record["name"])])
+        curves += sweep.curves()
+        for diagram, thresholds in sweep.diagrams():
+            diagrams.append(diagram)
+            curves += [thresholds] if math.isfinite(thresholds.exponent) else []
+    return StudySummary(
+        title=spec["title"],
+        description=spec["description"],
+        trials=len(table),
+        failed=int(failed.sum()),
+        cells=_cells(table.assign(failed=failed)),
+        curves=tuple(curves),
+        diagrams=tuple(diagrams),
+    )
+
+
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Each cell's settings and theory, its root-mean-square error, and shares of its fits."""
+    by_cell, fitted = table.groupby("cell"), table[~table["failed"]]
+    settings = [key for key in ("sweep", *AXES) if key in table]
+    parts = [
+        by_cell[settings].first(),
+        by_cell.agg(trials=("trial", "size"), failed=("failed", "sum")),
+        (fitted["error"] ** 2).groupby(fitted["cell"]).mean() ** 0.5,
+        fitted.assign(doubted=fitted["doubts"] != "")
+        .groupby("cell")[["exact", "missed", "doubted", "seconds"]]
+        .mean(),
+        by_cell[["regime", "rate", "predicted_error", "predicted_probability"]].first(),
+    ]
+    return pd.concat(parts, axis=1).reset_index()

@@ -1,0 +1,120 @@
+"""One trial of a study: draw a problem, fit it, and set the outcome beside the theory."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be held to one thread)
+from threadpoolctl import threadpool_limits
+
+from meanwidth.core.arrays import squared_modulus
+from meanwidth.core.results import RecoveryWarning
+from meanwidth.models import as_model, distance
+from meanwidth.recovery.recover import recover
+from meanwidth.studies.cells import Cell
+from meanwidth.studies.prediction import predict
+from meanwidth.studies.processes import BOUNDS, PROCESSES, measure_processes, process_bounds
+from meanwidth.studies.simulation import simulate
+from meanwidth.theory.rates import rates
+
+# Recovery is exact if the error is at most this share of the signal's norm.
+_EXACT = 1e-4
+
+_SETTINGS = {
+    "sweep": "string",
+    **dict.fromkeys(("cell", "trial"), "integer"),
+    **dict.fromkeys(("model", "set", "signal", "design", "dtype"), "string"),
+    **dict.fromkeys(("n", "d", "s"), "integer"),
+    **dict.fromkeys(("sigma", "signal_norm"), "number"),
+}
+_OUTCOME = {
+    "error": "number",
+    "exact": "boolean",
+    **dict.fromkeys(("risk", "true_risk"), "number"),
+    **dict.fromkeys(("status", "doubts"), "string"),
+    "seconds": "number",
+    "message": "string",
+}
+_FIXED_POINTS = ("rate", "r_star", "s_star", "v_star")
+_THEORY = {
+    "regime": "string",
+    **dict.fromkeys((*_FIXED_POINTS, "predicted_error", "predicted_probability"), "number"),
+}
+_PROCESSES = dict.fromkeys(("radius", *PROCESSES, *BOUNDS.values()), "number")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some trials of one cell."""
+
+    cell: Cell
+    trials: list[int]
+
+
+def columns_for(cells: Iterable[Cell]) -> dict[str, str]:
+    """The name and type of each column of a study's table."""
+    processes = _PROCESSES if any(cell.radius for cell in cells) else {}
+    return _SETTINGS | _OUTCOME | _THEORY | processes
+
+
+def run_batch(batch: Batch) -> list[dict[str, Any]]:
+    """A row for each trial. One thread each keeps cores from being shared, and sums in order."""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=RecoveryWarning):
+        theory = _theory(batch.cell)
+        return [_settings(batch.cell, t) | theory | _outcome(batch.cell, t) for t in batch.trials]
+
+
+def _settings(cell: Cell, trial: int) -> dict[str, Any]:
+    numbered = {"cell": cell.index, "trial": trial, "s": cell.parts}
+    named = {key: getattr(cell, key) for key in _SETTINGS if key not in numbered}
+    return numbered | named | ({"radius": cell.radius} if cell.radius else {})
+
+
+def _outcome(cell: Cell, trial: int) -> dict[str, Any]:
+    try:
+        x0, within, seed = cell.draw(trial)
+        norm = cell.signal_norm or float(f"{np.linalg.norm(x0):.12g}")  # equal norms stay equal
+        model, sigma = cell.model, cell.sigma
+        A, y = simulate(x0, n=cell.n, sigma=sigma, model=model, design=cell.design, seed=seed)
+        fit = recover(A, y, within, model=model, sigma=sigma, seed=seed, **dict(cell.options))
+        error = distance(fit.x, x0, model)
+        return {
+            "signal_norm": norm,
+            "error": error,
+            "exact": error <= _EXACT * norm,
+            "risk": fit.risk,
+            "true_risk": float(squared_modulus(y - as_model(model).measure(A @ x0)).mean()),
+            "status": fit.status,
+            "doubts": " ".join(doubt.code for doubt in fit.doubts),
+            "seconds": fit.seconds,
+            **(measure_processes(A, y - A @ x0, within, cell.radius, seed) if cell.radius else {}),
+        }
+    except Exception as error:
+        return {"exact": False, "status": "failed", "message": _one_line(error)}
+
+
+@lru_cache(maxsize=4)  # a worker often gets several batches of a cell in a row
+def _theory(cell: Cell) -> dict[str, Any]:
+    """The theory's numbers, for the signal of the cell's first trial."""
+    try:
+        x0, within, _ = cell.draw(0)
+        shared: dict[str, Any] = {"n": cell.n, "sigma": cell.sigma, "model": cell.model}
+        norm = float(np.linalg.norm(x0))
+        found = rates(within, d=cell.d, signal_norm=norm, log_factor=False, **shared)
+        predicted = predict(within, x0, design=cell.design, method="formula", **shared)
+        numbers = {name: getattr(found, name) for name in _FIXED_POINTS}
+        numbers |= {"predicted_error": predicted.error}
+        numbers |= {"predicted_probability": predicted.probability}
+        if cell.radius:
+            numbers |= process_bounds(within, cell.d, cell.n, cell.sigma, cell.radius)
+    except Exception as error:  # the fits are worth having without it
+        return {"message": f"No theory. {_one_line(error)}"}
+    known = {name: float(value) for name, value in numbers.items() if value is not None}
+    return {"regime": found.regime, **known}
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())

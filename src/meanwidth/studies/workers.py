@@ -1,0 +1,107 @@
+"""Where batches of trials run: on the local cores, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, Protocol
+
+import joblib
+
+from meanwidth.core import validation
+
+_CONNECT_SECONDS = 10
+_PARENT_POLL_SECONDS = 0.5
+
+
+class Workers(Protocol):
+    count: int
+    """How many tasks run at once."""
+
+    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
+        """work(task) for each task, as soon as it is done. Closing the iterator ends the work."""
+
+
+@contextmanager
+def workers_for(scheduler: Any, n_jobs: int | None) -> Iterator[Workers]:
+    """The cluster behind a scheduler's address or client; without one, `n_jobs` local cores."""
+    if scheduler is None:
+        yield _LocalCores(n_jobs)
+        return
+    if n_jobs is not None:
+        raise ValueError("n_jobs counts local cores, and cannot be combined with scheduler")
+    with _client(scheduler) as client:
+        yield _Cluster(client)
+
+
+class _LocalCores:
+    def __init__(self, n_jobs: int | None) -> None:
+        every_core = n_jobs is None or n_jobs == -1
+        self.count = (
+            joblib.cpu_count()
+            if every_core
+            else validation.whole_number("n_jobs", n_jobs, minimum=1)
+        )
+
+    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
+        if min(self.count, len(tasks)) <= 1:
+            yield from map(work, tasks)
+            return
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            parallel = joblib.Parallel(
+                min(self.count, len(tasks)),
+                return_as="generator_unordered",
+                batch_size=1,
+                initializer=_follow_parent,
+                initargs=(os.getpid(),),
+            )
+        yield from parallel(map(joblib.delayed(work), tasks))
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and end this worker if the parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class _Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.count = max(1, sum(client.nthreads().values()))
+
+    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
+        from distributed import as_completed
+
+        # The scheduler hands the tasks of a worker that dies to the others.
+        futures = self._client.map(work, tasks, pure=False)
+        try:
+            for future in as_completed(futures, loop=self._client.loop):
+                yield future.result()
+                future.release()
+        finally:
+            self._client.cancel(futures)
+
+
+def _client(scheduler: Any) -> Any:
+    """A context manager for the client; one that the caller passed in stays open."""
+    try:
+        from distributed import Client
+        from distributed.deploy import Cluster
+    except ImportError:
+        raise ValueError("scheduler needs Dask: pip install 'meanwidth[dask]'") from None
+    if isinstance(scheduler, Client):
+        return nullcontext(scheduler)
+    if not isinstance(scheduler, str | Cluster) or scheduler == "":
+        raise TypeError(f"scheduler must be an address, a Client or a cluster, not {scheduler!r}")
+    try:
+        return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"scheduler: cannot reach {scheduler}: {error}") from None
