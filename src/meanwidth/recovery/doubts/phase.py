@@ -1,12 +1,172 @@
 """Checks of a fit in the phase model."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
+from meanwidth.core.arrays import reciprocal, squared_modulus, squared_norm
 from meanwidth.core.results import Check
-from meanwidth.recovery.doubts.noise import residual_check
-from meanwidth.recovery.driver import Outcome
+from meanwidth.models.problem import Point
+from meanwidth.recovery.doubts.noise import SURPRISING, noise_ceiling, residual_check
+from meanwidth.recovery.driver import Outcome, solve
+from meanwidth.recovery.look_alikes import look_alikes
+from meanwidth.recovery.phase_evidence import Evidence
+from meanwidth.solvers.phase.conditioning import search_frame
+from meanwidth.solvers.roles import Refined
+
+# A signal at this relative distance is a different answer, and an error this large is too large.
+_DISTANT, _IMPRECISE = 0.3, 0.45
+# Without sigma, the model may be wrong too, and losses this close in ratio are as good as equal.
+_AS_GOOD = 1.05
+# Fitting pure noise lowers the loss by about this many variances for each parameter.
+_CHANCE_GAIN = 1.4
+# An outlier takes this share of the loss or its gradient, and this many times the usual share.
+_OUTLIER_SHARE, _OUTLIER_RATIO = 0.25, 50.0
+# A design of at most this many entries is cheap enough for several more searches.
+_SMALL_ENTRIES, _SMALL_SEARCHES = 2**15, 4
+
+_MORE = "Take more measurements, or choose a smaller set."
+_NO_FIT = (
+    "Take more measurements or choose a set that suits the signal; look for outliers and a "
+    "background (intercept=True), and check that y holds intensities and not amplitudes."
+)
 
 
 def checks(outcome: Outcome) -> Iterator[Check]:
-    if outcome.problem.sigma is not None:
-        yield residual_check(outcome.problem, outcome.point.loss, "Check sigma and the set.")
+    evidence = Evidence(outcome.problem, outcome.point)
+    attempts = outcome.attempts + tuple(_second_opinions(outcome, evidence))
+    if not evidence.exact:
+        yield _detection(evidence)
+    yield _fit(evidence, attempts)
+    yield _uniqueness(evidence, attempts)
+
+
+def _second_opinions(outcome: Outcome, evidence: Evidence) -> Iterator[Refined]:
+    """Fresh searches, where one start ended the first although the design may hide other fits."""
+    problem = outcome.problem
+    if outcome.status == "stopped" or problem.n <= evidence.freedom or not outcome.point.x.any():
+        return
+    if evidence.exact:
+        small = math.prod(problem.design.shape) <= _SMALL_ENTRIES
+        searches = 0 if evidence.looks_random else _SMALL_SEARCHES if small else 1
+    else:
+        searches = len(outcome.attempts) == 1 and not evidence.clearly_true
+    for count in range(searches):
+        yield from solve(replace(problem, seed=problem.seed + count + 1)).attempts
+
+
+def _detection(evidence: Evidence) -> Check:
+    """Whether the fit beats both x = 0 and a signal of unknown direction by more than chance."""
+    problem, loss = evidence.problem, evidence.point.loss
+    baseline = problem.null_loss
+    if (
+        evidence.frame.live > 1
+        and (powers := problem.centred(evidence.powers)).std() + abs(powers.mean()) > 1e-9
+    ):
+        baseline -= max(problem.y @ powers, 0) ** 2 / squared_norm(powers)
+    variance = (
+        problem.sigma**2
+        if problem.sigma
+        else min(loss / evidence.spare, baseline / max(problem.n, 1))
+    )
+    capacity = max(evidence.capacity, 1)
+    chance = variance * _CHANCE_GAIN * (capacity + SURPRISING * math.sqrt(2 * capacity))
+    passed = baseline - loss > chance
+    return Check(
+        "undetectable",
+        bool(passed),
+        f"The fit explains y {'better' if passed else 'no better'} than noise could be fitted.",
+        "The signal is absent or too weak: lower the noise, or take more measurements.",
+    )
+
+
+def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
+    problem, loss = evidence.problem, evidence.point.loss
+    if not evidence.exact and (row := _outlier(evidence)) is not None:
+        return Check(
+            "poor_fit",
+            False,
+            f"Measurement {row} is an outlier, which a squared loss cannot ignore.",
+            "Correct it, or give it a sample_weight of 0.",
+        )
+    if problem.sigma is not None:
+        check = residual_check(problem, loss, f"Check sigma. {_NO_FIT}")
+        if not check.passed:
+            return check
+    if evidence.exact:
+        return Check("poor_fit", True, "The data are fitted exactly.")
+    if evidence.clearly_true:
+        return Check("poor_fit", True, "The residual is far below that of a false minimum.")
+    if evidence.found_again(attempts):
+        return Check("poor_fit", True, "Independent starts reached the same minimum.")
+    if (
+        problem.sigma is not None
+        and loss <= noise_ceiling(problem, evidence.freedom)
+        and evidence.error < _DISTANT / 3
+    ):
+        return Check("poor_fit", True, "The residual is that of the noise.")
+    message = "A false minimum could leave this residual, and no second start found the same one."
+    return Check("poor_fit", False, message, _NO_FIT)
+
+
+def _outlier(evidence: Evidence) -> int | None:
+    """A row that holds much of the loss, or of its gradient if the fit has bent to meet it."""
+    squares = evidence.point.residual**2
+    pulls = squares * squared_modulus(evidence.point.z) * reciprocal(evidence.powers)
+    threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, 0.8))
+    if evidence.spare >= _OUTLIER_RATIO / 2:
+        for shares in (squares, pulls):
+            if shares.max() > threshold * shares.sum():
+                return int(shares.argmax())
+    return None
+
+
+def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
+    problem, x = evidence.problem, evidence.point.x
+    # One measurement fixes one entry, and y = 0 gives a linear equation for each entry.
+    needed = (
+        evidence.freedom + (evidence.freedom > 1)
+        if x.any()
+        else evidence.freedom // (1 + problem.is_complex)
+    )
+    if problem.n < needed:
+        message = (
+            f"{problem.n} measurements cannot fix {evidence.freedom} parameters and their signs."
+        )
+        return Check("not_unique", False, message, _MORE)
+    if _has_blind_spot(evidence):
+        message = "The columns of A are dependent, so some changes of x go unmeasured."
+        return Check("not_unique", False, message, "Drop those columns, or choose a smaller set.")
+    for other, cause, remedy in look_alikes(problem, x):
+        if _is_rival(evidence, problem.at(other), 1e-6):
+            return Check("not_unique", False, f"{cause} fits as well.", remedy)
+    for attempt in attempts:
+        if _is_rival(evidence, attempt.point, 1e-3 if evidence.exact else _DISTANT):
+            distance = evidence.distance(attempt.point.x)
+            message = f"A signal at a relative distance of {distance:.2g} fits as well."
+            return Check("not_unique", False, message, _MORE)
+    if evidence.exact:
+        return Check("not_unique", True, "No other signal was found to fit.")
+    error = evidence.error
+    message = f"Signals within a relative distance of about {min(error, 1):.2g} fit as well."
+    worst = error * (1 + 2 / math.sqrt(max(evidence.capacity, 1)))
+    return Check("not_unique", bool(worst <= _IMPRECISE), message, _MORE)
+
+
+def _has_blind_spot(evidence: Evidence) -> bool:
+    """Whether the fit has more free entries than the design has rank."""
+    problem, frame = evidence.problem, evidence.frame
+    entries = (evidence.freedom + problem.is_complex) // (1 + problem.is_complex)
+    if not frame.live or not frame.gains.any():
+        return entries > 0
+    return 2 * entries > frame.live and entries > (search_frame(problem).rank or frame.live)
+
+
+def _is_rival(evidence: Evidence, other: Point, distance: float) -> bool:
+    problem, loss = evidence.problem, evidence.point.loss
+    if evidence.distance(other.x) <= distance:
+        return False
+    if evidence.exact:
+        return other.loss <= 100 * problem.exact_loss
+    allowance = evidence.variance * (SURPRISING**2 + math.sqrt(2 * evidence.freedom))
+    return other.loss <= max(loss + allowance, _AS_GOOD * loss * (problem.sigma is None))

@@ -7,98 +7,175 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.routes.table import Table, always
+from meanwidth.recovery.doubts.noise import noise_ceiling
+from meanwidth.recovery.phase_evidence import Evidence
+from meanwidth.recovery.routes.table import Condition, Table
 from meanwidth.sets import GroupSparse, Sparse, Support, WholeSpace
 from meanwidth.sets.base import BuiltIn
 from meanwidth.solvers.phase.conditioning import is_well_conditioned
-from meanwidth.solvers.phase.frames import Masks, balanced
+from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
 from meanwidth.solvers.phase.gamp import gamp
-from meanwidth.solvers.phase.intensity_descent import intensity_descent
+from meanwidth.solvers.phase.intensity_descent import descend_together, intensity_descent
 from meanwidth.solvers.phase.kaczmarz import kaczmarz
 from meanwidth.solvers.phase.mask_sweeps import mask_sweeps
 from meanwidth.solvers.phase.newton import newton
 from meanwidth.solvers.phase.reflections import reflections
+from meanwidth.solvers.phase.restarts import random_restarts
 from meanwidth.solvers.phase.sparsity import SPARSE_SETS
-from meanwidth.solvers.phase.support_search import exact_vertex, support_search
-from meanwidth.solvers.phase.vamp import vamp
+from meanwidth.solvers.phase.spectral import spectral
+from meanwidth.solvers.phase.support_search import MAX_PARAMETERS, exact_vertex, support_search
+from meanwidth.solvers.phase.vamp import vamp, vamp_together
 from meanwidth.solvers.phase.whitening import can_whiten
-from meanwidth.solvers.plain_starts import random_signals
+from meanwidth.solvers.plain_starts import origin
 from meanwidth.solvers.projected_gradient import projected_gradient
 from meanwidth.solvers.roles import Refined, Starter
 
+# From a random point, sweeps and descent mostly succeed with this many rows for each entry; a real
+# signal under complex measurements needs the second number.
+_PLENTY, _PLENTY_IF_REAL = 3.7, 2.5
+# With fewer masks, sweeps linger among random signals for longer than message passing takes.
+_MANY_MASKS = 6
+# With this many measurements for each parameter, two starts rarely share a false minimum.
+_RELIABLE = 3.0
+# Once the noise is explained, this many starts are enough.
+_ENOUGH_STARTS = 4
+# Newton's method keeps a copy of its columns, of at most this many entries.
+_NEWTON_ENTRIES = 2**23
+# Whitening costs as much as sweeping one problem for every so many columns.
+_COLUMNS_PER_PROBLEM = 20
+# A user's complex set is offered each start at this many global phases.
+_TURNS = 8
 
-def _oversampling(problem: Problem) -> float:
+
+def _measures(problem: Problem) -> bool:
     frame = balanced(problem)
-    return problem.n / max(np.count_nonzero(frame.column_factors), 1)
+    return bool(frame.live and frame.gains.any())
 
 
-def _has_signal(problem):
-    return bool(balanced(problem).gains.any() and balanced(problem).column_factors.any())
+def _plenty(problem: Problem) -> bool:
+    frame = balanced(problem)
+    needed = _PLENTY if frame.parts == 1 else _PLENTY_IF_REAL
+    return problem.n >= needed * frame.live and is_well_conditioned(problem)
 
 
 def _many_rows(problem: Problem) -> bool:
+    return isinstance(balanced(problem), PackedRows) and _plenty(problem)
+
+
+def _one_transform(problem: Problem) -> bool:
     frame = balanced(problem)
-    return _oversampling(problem) >= (
-        3.7 if frame.wave is frame.field else 2
-    ) and is_well_conditioned(problem)
+    return isinstance(frame, Masks) and len(frame.masks) == 1
 
 
 def _many_masks(problem: Problem) -> bool:
     frame = balanced(problem)
-    return isinstance(frame, Masks) and len(frame.masks) >= (4 if problem.is_complex else 3)
+    return isinstance(frame, Masks) and len(frame.masks) >= _MANY_MASKS
 
 
-def _subspace(problem: Problem) -> bool:
-    within = problem.within
-    return isinstance(within, WholeSpace | Support) and not within.ordered
+def _many_products(problem: Problem) -> bool:
+    frame = balanced(problem)
+    return not isinstance(frame, PackedRows | Masks) and (
+        _plenty(problem) or not can_whiten(problem)
+    )
 
 
 def _sparse(problem: Problem) -> bool:
-    return isinstance(problem.within, SPARSE_SETS)
+    return isinstance(problem.within, SPARSE_SETS) and not _one_transform(problem)
 
 
-def _count(problem):
-    return isinstance(problem.within, Sparse | GroupSparse)
+def _determined(problem: Problem) -> bool:
+    """Whether the measurements could fix x without the help of the set."""
+    enough = problem.n > balanced(problem).live * (1 + problem.is_complex)
+    return enough and can_whiten(problem) and not _one_transform(problem)
 
 
-def _oriented(starter: Starter) -> Starter:
+def _needs_projections(problem: Problem) -> bool:
+    frame = balanced(problem)
+    transform = frame.spectrum is not None and problem.n > frame.live
+    return can_whiten(problem) and (transform or not _subspace(problem))
+
+
+def _subspace(problem: Problem) -> bool:
+    return isinstance(problem.within, WholeSpace | Support) and not problem.within.ordered
+
+
+def _small_subspace(problem: Problem) -> bool:
+    small = problem.y.size * problem.unknowns <= _NEWTON_ENTRIES
+    return _subspace(problem) and problem.design.dense and small
+
+
+def _few_entries(problem: Problem) -> bool:
+    within = problem.within
+    if not isinstance(within, Sparse | GroupSparse):
+        return False
+    entries = within.size * (within.group_sizes.max() if isinstance(within, GroupSparse) else 1)
+    parameters = entries * (1 + problem.is_complex)
+    return parameters <= MAX_PARAMETERS and problem.y.size * parameters <= _NEWTON_ENTRIES
+
+
+def _may_be_vertex(problem: Problem) -> bool:
+    few_rows = problem.n < min(2 * problem.unknowns, _NEWTON_ENTRIES / MAX_PARAMETERS)
+    return _sparse(problem) and problem.convex_set and few_rows and not problem.sigma
+
+
+def _row(starter: Starter, applies: Condition) -> tuple[Starter, Condition]:
+    """A start that needs something measured, with each signal turned to face the set."""
+
     @wraps(starter)
-    def starts(problem: Problem) -> Iterator[Array]:
+    def facing(problem: Problem) -> Iterator[Array]:
+        turns = np.exp(2j * np.pi * np.arange(_TURNS) / _TURNS) if problem.is_complex else (1, -1)
+        symmetric = isinstance(problem.within, BuiltIn) and not problem.within.ordered
         for x in starter(problem):
-            if problem.within.ordered or not isinstance(problem.within, BuiltIn):
-                x = min((x, -x), key=lambda v: squared_norm(problem.project(v) - v))
+            if not symmetric:
+                x = min((t * x for t in turns), key=lambda v: squared_norm(problem.project(v) - v))
             yield x
 
-    return starts
+    return facing, lambda problem: _measures(problem) and applies(problem)
 
 
 def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
-    losses = sorted(a.point.loss for a in attempts)
-    return (
-        (losses[0] < 0.03 * problem.null_loss and problem.n > 3 * problem.unknowns)
-        or (len(losses) > 1 and losses[1] < losses[0] * 1.0001)
-        or len(losses) > 7
-    )
+    evidence = Evidence(problem, min(attempts, key=lambda attempt: attempt.point.loss).point)
+    if evidence.exact:
+        return True
+    known = problem.sigma is not None
+    explained = known and evidence.point.loss <= noise_ceiling(problem, evidence.freedom)
+    if evidence.clearly_true and (explained or not known):
+        return True
+    if evidence.found_again(attempts):
+        return explained or problem.n >= _RELIABLE * evidence.capacity
+    return explained and len(attempts) >= _ENOUGH_STARTS
+
+
+def starts_together(problems: Sequence[Problem], total: int) -> Array | None:
+    """A start for each of a batch of problems, out of `total`, if matrix products make that fast."""
+    first = problems[0]
+    alike = all(problem.design is first.design for problem in problems)
+    if not (alike and first.design.dense and _subspace(first) and _measures(first)):
+        return None
+    if not _determined(first) or total * _COLUMNS_PER_PROBLEM < balanced(first).live:
+        return None
+    return descend_together(problems, vamp_together(problems))[0]
 
 
 TABLE = Table(
     starts=[
-        (_oriented(kaczmarz), _many_rows),
-        (_oriented(mask_sweeps), _many_masks),
-        (_oriented(gamp), lambda p: _sparse(p) and _has_signal(p)),
-        (_oriented(vamp), lambda p: _has_signal(p) and can_whiten(p) and _oversampling(p) > 1),
-        (
-            reflections,
-            lambda p: _has_signal(p) and can_whiten(p) and not isinstance(p.within, WholeSpace),
+        (origin, lambda problem: not _measures(problem) or not problem.null_loss),
+        _row(kaczmarz, _many_rows),
+        _row(mask_sweeps, _many_masks),
+        _row(gamp, _sparse),
+        _row(spectral, _many_products),
+        _row(vamp, _determined),
+        _row(reflections, _needs_projections),
+        _row(
+            random_restarts, lambda problem: not _one_transform(problem) or problem.n <= problem.d
         ),
-        (random_signals, always),
     ],
     refiners=[
-        (intensity_descent, lambda p: _subspace(p) and _has_signal(p)),
-        (newton, lambda p: _subspace(p) and p.design.dense),
-        (support_search, _count),
-        (exact_vertex, lambda p: _sparse(p) and not _count(p) and not p.sigma),
-        (projected_gradient, always),
+        (intensity_descent, lambda problem: _subspace(problem) and _measures(problem)),
+        (newton, _small_subspace),
+        (support_search, _few_entries),
+        (exact_vertex, _may_be_vertex),
+        (projected_gradient, lambda problem: not (_subspace(problem) and _measures(problem))),
     ],
     bounds=[],
     settled=_settled,

@@ -16,9 +16,9 @@ from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.conjugate_gradients import minimise
 from meanwidth.solvers.phase.frames import Frame
 
-EXACT = 5e-20
-"""A mean squared amplitude error this small makes the intensity loss zero to rounding."""
-
+# A mean squared error this small makes the intensity loss zero to rounding. The second is the
+# relative squared error to aim for in x, and the third the least that rounding allows.
+_EXACT, _ACCURATE, _ROUNDING = 5e-20, 2e-18, 1e-30
 # The least of many noisy intensities lies about this many standard deviations below zero.
 _DEEPEST_NOISE = 2.0
 # Noise this large, relative to the signal, leaves a measurement without information.
@@ -48,18 +48,19 @@ class Amplitudes:
         parts = zip(*(_read(problem, frame.gains) for problem in problems), strict=True)
         return cls(*(np.stack(part) if len(problems) > 1 else part[0][None] for part in parts))
 
-    def misfit(self, z: Array) -> Array:
-        """The mean squared error of the moduli of each z."""
-        return np.vecdot((np.abs(z) - self.values) ** 2, self.trust) / self.trust.sum(axis=1)
-
     def signals(self, frame: Frame, c: Array) -> Array:
         return frame.signal(c) * self.scale[:, None]
 
     def polish(self, frame: Frame, problems: Sequence[Problem], x: Array) -> Array:
         """Descend from each signal until the moduli are met exactly, or progress slows."""
         advance = partial(_advance, self.values, self.trust)
-        floors = EXACT * self.trust.sum(axis=1)
+        floors = exact_misfit(frame) * self.trust.sum(axis=1)
         return minimise(frame, problems, x, self.scale, advance, floors, _ROUGH, _MAX_STEPS)[0]
+
+
+def exact_misfit(frame: Frame) -> float:
+    """The mean squared error of the moduli at which exact data are solved."""
+    return min(_EXACT, max(_ACCURATE / frame.condition, _ROUNDING))
 
 
 def _read(problem: Problem, gains: Array) -> tuple[Array, Array, Array, Array]:

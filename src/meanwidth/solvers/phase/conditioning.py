@@ -1,48 +1,30 @@
 """Whether a design is well conditioned as it stands, which decides the frame to search in."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from meanwidth.core.arrays import squared_norm
+from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.frames import Frame, PackedRows, balanced, remembered
-from meanwidth.solvers.phase.row_projections import sweep
+from meanwidth.solvers.phase.frames import Balanced, Frame, PackedRows, balanced, remembered
+from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
 from meanwidth.solvers.phase.whitening import can_whiten, whitened
 
 # Below this many rows for each column, even Gaussian rows are too ill-conditioned to leave alone.
 _TALL = 2.5
 # A random vector has more than this share of its typical part in a null direction 99 times in 100.
 _VANISHED = 1e-4
-_MAX_SWEEPS = 14
-# Each sweep of a well-conditioned design leaves less than this share of the squared norm.
-_SLOWEST_SHRINKAGE = 0.45
+# Each step on a well-conditioned design leaves less than this share of the squared norm.
+_SLOWEST_SHRINKAGE = 0.55
 
 
 def is_well_conditioned(problem: Problem) -> bool:
-    """Whether the design is dense and tall, and has full rank by a wide margin.
+    """Whether the design is tall, and its nonzero columns are independent by a wide margin.
 
-    Projecting a random vector on the null space of each row in turn leaves its part in the null
-    space of A, and removes the rest quickly only if A is well conditioned.
+    Solving B c = 0 from a random c leaves the part of c in the null space, and removes the rest
+    quickly only if B is well conditioned.
     """
-    frame = balanced(problem)
-    if not isinstance(frame, PackedRows):
-        return False
-    parts = 2 if frame.wave is not frame.field else 1
-    tall = parts * np.count_nonzero(frame.gains) >= _TALL * frame.size
-    return tall and remembered(problem, "well conditioned", lambda: _empties_quickly(frame))
-
-
-def _empties_quickly(frame: PackedRows) -> bool:
-    rng = np.random.default_rng(0)
-    c, order = frame.random(rng)[0], rng.permutation(frame.gains.size)
-    offsets, zeros = np.zeros(order.size, np.result_type(frame.wave, float)), np.zeros(order.size)
-    steps = (frame.gains > 0).astype(np.float32) * (1 if frame.wave is frame.field else 0.5)
-    size = squared_norm(c)
-    for _ in range(_MAX_SWEEPS):
-        sweep(frame, order, c, offsets, zeros, steps)
-        previous, size = size, squared_norm(c)
-        if size < _VANISHED or size > _SLOWEST_SHRINKAGE * previous:
-            break
-    return size < _VANISHED
+    return remembered(problem, "well conditioned", lambda: _empties_quickly(balanced(problem)))
 
 
 def search_frame(problem: Problem) -> Frame:
@@ -50,3 +32,38 @@ def search_frame(problem: Problem) -> Frame:
     if is_well_conditioned(problem) or not can_whiten(problem):
         return balanced(problem)
     return whitened(problem)
+
+
+def _empties_quickly(frame: Balanced) -> bool:
+    if frame.spectrum is not None:
+        return True
+    if frame.parts * np.count_nonzero(frame.gains) < _TALL * frame.live:
+        return False
+    c = frame.random(np.random.default_rng(0)) * (frame.column_factors > 0)
+    previous = squared_norm(c)
+    for size in _sweeps(frame, c[0]) if isinstance(frame, PackedRows) else _gradients(frame, c):
+        if not _VANISHED <= size <= _SLOWEST_SHRINKAGE * previous:
+            break
+        previous = size
+    return size < _VANISHED
+
+
+def _sweeps(frame: PackedRows, c: Array) -> Iterator[float]:
+    order = shuffled_rows(frame, np.random.default_rng(0))
+    offsets, zeros = np.zeros(order.size, np.result_type(frame.wave, float)), np.zeros(order.size)
+    steps = (frame.gains > 0).astype(np.float32) / frame.parts
+    while True:
+        sweep(frame, order, c, offsets, zeros, steps)
+        yield squared_norm(c)
+
+
+def _gradients(frame: Frame, c: Array) -> Iterator[float]:
+    """Conjugate gradients on the normal equations."""
+    direction = downhill = -frame.adjoint(frame.forward(c))
+    while True:
+        image, slope = frame.forward(direction), squared_norm(downhill)
+        step = slope / (squared_norm(image) or 1.0)
+        c = c + step * direction
+        yield squared_norm(c)
+        downhill = downhill - step * frame.adjoint(image)
+        direction = downhill + squared_norm(downhill) / slope * direction

@@ -5,6 +5,7 @@ norm. The unknown can be changed freely, so columns are scaled here and whitened
 """
 
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TypeVar
@@ -34,7 +35,7 @@ _PROBE_SPREAD = 0.3
 _DIAGONAL = 1e-5
 
 
-class Frame:
+class Frame(ABC):
     """Coordinates c for the signal, and a matrix B with A signal(c) = gains * (B c).
 
     Every method takes a batch, with one vector in each row.
@@ -44,6 +45,7 @@ class Frame:
         size: The number of coordinates.
         rank: The rank of B, if known.
         energy: The mean squared norm of the rows of B.
+        condition: The most by which a relative squared error in x can exceed that in c.
         spectrum: If the columns of B are orthonormal or zero, the relative power that each
             carries of an isotropic signal; otherwise None.
         field: The single-precision type of c.
@@ -54,21 +56,31 @@ class Frame:
     size: int
     rank: int | None = None
     energy: float = 1.0
+    condition: float = 1.0
     spectrum: Array | None = None
     field: type
     wave: type
 
+    @property
+    def parts(self) -> int:
+        """2 if a real signal meets both parts of each complex measurement, and otherwise 1."""
+        return 1 if self.wave is self.field else 2
+
+    @abstractmethod
     def forward(self, c: Array) -> Array:
-        raise NotImplementedError
+        """B c."""
 
+    @abstractmethod
     def adjoint(self, r: Array) -> Array:
-        raise NotImplementedError
+        """B' r, in the field of c."""
 
+    @abstractmethod
     def signal(self, c: Array) -> Array:
-        raise NotImplementedError
+        """x, in double precision."""
 
+    @abstractmethod
     def coordinates(self, x: Array) -> Array:
-        raise NotImplementedError
+        """The c whose signal has the measurements of x."""
 
     def random(self, rng: np.random.Generator) -> Array:
         """A batch of one Gaussian c whose measurements have a mean square of about 1."""
@@ -107,9 +119,12 @@ class Balanced(Frame):
         self.size = factors.size
         self.column_factors = factors
         row_norms = self._balance(scale_columns)
+        self.live = int(np.count_nonzero(self.column_factors))
         self.row_factors = reciprocal(row_norms)
         self.gains = row_scale * row_norms
         self.units = self.column_factors / column_scale[self.free]
+        if self.live:
+            self.condition = float(self.units.max() / self.units[self.units > 0].min()) ** 2
 
     def _balance(self, scale_columns: bool) -> Array:
         """Settle `column_factors`, and return the norms of the rows under them."""

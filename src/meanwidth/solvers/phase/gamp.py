@@ -24,6 +24,8 @@ _CERTAIN = 20.0
 _FOUND = 2e-3
 # A batch's best run is proposed unless its uncertainty exceeds the least so far by this factor.
 _COMPETITIVE = 1.3
+# Refining in a ball is slow and finds little that is new, so later batches must do this well.
+_PROMISING = 0.7
 # Above this many entries the columns are alike enough to share one precision.
 _DETAILED_ENTRIES = 2**22
 
@@ -44,7 +46,9 @@ def gamp(problem: Problem) -> Iterator[Array]:
     least = math.inf
     for first in range(0, total, batch):
         u, variance = runs.best_of(order[first : first + batch])
-        if variance < _COMPETITIVE * least:
+        if variance < least * (
+            _PROMISING if problem.convex_set and first > batch else _COMPETITIVE
+        ):
             least = min(least, variance)
             yield amplitudes.signals(frame, u[None] * math.sqrt(frame.size))[0]
         if problem.budget.exhausted():
@@ -84,7 +88,7 @@ class _Runs:
     def best_of(self, pinned: Array) -> tuple[Array, float]:
         """The estimate and uncertainty of the most certain run; each pins one of these entries."""
         frame, amplitudes, sparsity = self._frame, self._amplitudes, self._sparsity
-        parts = 1 if frame.wave is frame.field else 2  # a real x meets both parts of a complex z
+        parts = frame.parts
         half = 1.0 if self._problem.is_complex else 0.5
         power = 1 / sparsity.entries
         # A nonnegative slab is taken as the Gaussian with the moments of a half-normal.

@@ -6,8 +6,8 @@ from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import PackedRows, balanced
-from meanwidth.solvers.phase.row_projections import sweep
-from meanwidth.solvers.phase.sweeping import Sweeping
+from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
+from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Overshooting makes up for the phase, which a complex measurement leaves free.
 _COMPLEX_RELAXATION = 1.25
@@ -19,9 +19,10 @@ def kaczmarz(problem: Problem) -> Iterator[Array]:
     assert isinstance(frame, PackedRows)
     amplitudes = Amplitudes.of(frame, problem)
     steps = amplitudes.trust[0] * (_COMPLEX_RELAXATION if problem.is_complex else 1)
-    order = problem.rng.permutation(steps.size)  # neighbouring rows are often alike
+    order = shuffled_rows(frame, problem.rng)
 
     def one_sweep(c: Array, offsets: Array) -> float:
         return sweep(frame, order, c, offsets, amplitudes.values[0], steps) / float(steps.sum())
 
-    yield from Sweeping(problem, frame, amplitudes).run(one_sweep)
+    for _ in range(2):  # a second run confirms the first, or makes up for it, without whitening
+        yield sweep_until_done(problem, frame, amplitudes, one_sweep)

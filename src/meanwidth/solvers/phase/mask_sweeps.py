@@ -9,11 +9,11 @@ from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import Masks, balanced
-from meanwidth.solvers.phase.sweeping import Sweeping
+from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Each entry overshoots by this factor on average over the masks, and by no more than the second
-# under its brightest mask, which keeps every step a contraction.
-_RELAXATION, _MAX_RELAXATION = 1.3, 1.8
+# under its brightest mask. Moduli fix half of a spectrum, so steps below 4 are stable.
+_RELAXATION, _MAX_RELAXATION = 1.3, 2.8
 
 
 def mask_sweeps(problem: Problem) -> Iterator[Array]:
@@ -37,7 +37,7 @@ def mask_sweeps(problem: Problem) -> Iterator[Array]:
             image += wave if problem.is_complex else wave.real
         return loss / total_trust
 
-    yield from Sweeping(problem, frame, amplitudes).run(one_sweep)
+    yield sweep_until_done(problem, frame, amplitudes, one_sweep)
 
 
 @kernel

@@ -11,44 +11,55 @@ from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import Frame, balanced
 from meanwidth.solvers.phase.whitening import whitened
 
-_RELAXATION = 0.5
-_RUNS = 2
-_MAX_STEPS = 2000
+_RUNS = 3
+# A run ends after this many steps, or after `patience` steps without this much progress.
+_MAX_STEPS, _PROGRESS = 5000, 0.8
+# Where the measurements alone fix the signal, descent is tried at this mean squared gap, and again
+# whenever the gap has fallen by the second factor.
+_NEAR, _NEARER = 1e-4, 0.1
 # A mean squared gap this small is the limit of single precision.
 _FOUND = 1e-11
-GRAPH = 1.0
 
 
 def reflections(problem: Problem) -> Iterator[Array]:
     """Iterate w <- w + beta (P(2 Q(w) - w) - Q(w)), for projections P and Q on two constraints.
 
-    Its only fixed points are solutions, so it does not stall where descent does.
+    Its only fixed points are solutions, so it does not stall where descent does. It nears one
+    slowly, so descent finishes the work.
     """
     direct = balanced(problem).spectrum is not None
     frame = balanced(problem) if direct else whitened(problem, scale_columns=False)
     amplitudes = Amplitudes.of(frame, problem)
     for _ in range(_RUNS):
-        step = (_Direct if direct else _Graph)(problem, frame, amplitudes)
-        best, least, last = problem.zeros(), math.inf, 0
-        for count in range(_MAX_STEPS):
-            x, gap = step()
-            if gap < least:
-                best, least = x, gap
-            if TRACE is not None:
-                TRACE(count, x, gap)
-            if gap < _FOUND or problem.budget.exhausted():
-                break
-        yield best
+        yield _run((_Direct if direct else _Graph)(problem, frame, amplitudes))
 
 
-TRACE = None
+def _run(reflector: "_Direct | _Graph") -> Array:
+    problem, frame = reflector.problem, reflector.frame
+    overdetermined = problem.n > (frame.rank or frame.size) * (2 if problem.is_complex else 1)
+    near = _NEAR if overdetermined else 0.0
+    best, least, milestone, deadline = problem.zeros(), math.inf, math.inf, 0
+    for count in range(_MAX_STEPS):
+        x, gap = reflector.step()
+        if gap < least:
+            best, least = x, gap
+        if gap < _PROGRESS * milestone:
+            milestone, deadline = gap, count + reflector.patience
+        if gap < near:
+            near = _NEARER * gap
+            polished = reflector.amplitudes.polish(frame, [problem], x[None])[0]
+            if problem.at(problem.project(polished)).loss <= 1e3 * problem.exact_loss:
+                return polished
+        if gap < _FOUND or count >= deadline or problem.budget.exhausted():
+            break
+    return best
 
 
 class _Reflector:
     def __init__(self, problem: Problem, frame: Frame, amplitudes: Amplitudes) -> None:
-        self.problem, self.frame = problem, frame
+        self.problem, self.frame, self.amplitudes = problem, frame, amplitudes
         self.scale = float(amplitudes.scale[0])
-        self.moduli, self.trust = amplitudes.values.astype(np.float32), amplitudes.trust
+        self._moduli = amplitudes.values.astype(np.float32)
         c = frame.random(problem.rng)
         self.w = frame.forward(c)
         self.w += self.correction(self.w)
@@ -56,35 +67,39 @@ class _Reflector:
 
     def correction(self, z: Array) -> Array:
         """The change that gives z the measured moduli."""
-        return z * (self.trust * (self.moduli / (np.abs(z) + 1e-20) - 1))
+        return z * (self.amplitudes.trust * (self._moduli / (np.abs(z) + 1e-20) - 1))
 
 
 class _Direct(_Reflector):
     """Between the moduli and the image of the set, on which orthogonal columns let us project."""
 
-    def __call__(self) -> tuple[Array, float]:
+    relaxation, patience = 0.9, 1000
+
+    def step(self) -> tuple[Array, float]:
         frame = self.frame
         x = self.problem.project(frame.signal(frame.adjoint(self.w))[0] * self.scale)
         z = frame.forward(frame.coordinates(x[None] / self.scale))
         move = z - self.w
         move += self.correction(z + move)
-        self.w += _RELAXATION * move
+        self.w += self.relaxation * move
         return x, squared_norm(move) / move.size
 
 
 class _Graph(_Reflector):
     """On pairs (x, z), between the graph z = A x and the product of the set and the moduli."""
 
-    def __call__(self) -> tuple[Array, float]:
+    relaxation, patience = 0.5, 400
+    weight = 1.0
+
+    def step(self) -> tuple[Array, float]:
         frame = self.frame
-        x = self.problem.project(self.u)
-        change = self.correction(self.w)
+        assert frame.spectrum is not None
+        x, change = self.problem.project(self.u), self.correction(self.w)
         reflected = 2 * x - self.u
         c = frame.coordinates(reflected[None] / self.scale)
-        shift = (frame.adjoint(self.w + 2 * change) - c) * (
-            frame.spectrum / (frame.spectrum + np.float32(GRAPH))
-        )
+        shift = frame.adjoint(self.w + 2 * change) - c
+        shift *= frame.spectrum / (frame.spectrum + self.weight)
         move = frame.forward(c + shift) - self.w - change
-        self.w += _RELAXATION * move
-        self.u = self.u + _RELAXATION * (reflected + frame.signal(shift)[0] * self.scale - x)
+        self.w += self.relaxation * move
+        self.u = self.u + self.relaxation * (reflected + frame.signal(shift)[0] * self.scale - x)
         return x, squared_norm(move) / move.size

@@ -51,7 +51,11 @@ class _Search:
     def run(self, x: Array) -> Point:
         problem, size = self._problem, self._count.size
         best = self.fit(self._pruned(x), 3 * _TRIAL_STEPS)[0]
-        widths = sorted({max(size // 2, 1), min(size, 2), 1}, reverse=True)
+        each = max(
+            best.x.view(float).size * np.count_nonzero(best.x) // (best.x.size * max(size, 1)), 1
+        )
+        room = min(problem.n // 2, MAX_PARAMETERS) // each - size
+        widths = sorted({max(min(2 * size, room), 1), max(size // 2, 1), 1}, reverse=True)
         failures = 0
         for move in range(_MAX_MOVES):
             if best.loss <= problem.exact_loss or failures == len(widths):

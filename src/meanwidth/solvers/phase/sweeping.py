@@ -1,14 +1,13 @@
 """When to stop sweeping, for the Kaczmarz methods."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.amplitudes import EXACT, Amplitudes
-from meanwidth.solvers.phase.frames import Frame
+from meanwidth.solvers.phase.amplitudes import Amplitudes, exact_misfit
+from meanwidth.solvers.phase.frames import Balanced
 
 # The search has left the plateau of random signals once the error is this share of its first value.
 _ESCAPED = 0.3
@@ -20,36 +19,33 @@ _SWEEPS_AT_PAR = 150
 _TRUSTED_FALL = 1e-11
 
 
-@dataclass(frozen=True)
-class Sweeping:
-    problem: Problem
-    frame: Frame
-    amplitudes: Amplitudes
+def sweep_until_done(
+    problem: Problem,
+    frame: Balanced,
+    amplitudes: Amplitudes,
+    sweep: Callable[[Array, Array], float],
+) -> Array:
+    """Repeat `sweep(c, offsets)`, which moves c and returns the mean squared error it met.
 
-    def run(self, sweep: Callable[[Array, Array], float]) -> Iterator[Array]:
-        """Repeat `sweep(c, offsets)`, which moves c and returns the mean squared error it met.
-
-        Once c is as accurate as single precision allows, its measurements become the offsets, and
-        the sweeps go on with a correction.
-        """
-        problem, frame = self.problem, self.frame
-        c, x = frame.random(problem.rng), problem.zeros()[None]
-        offsets = np.zeros(frame.gains.size, np.result_type(frame.wave, float))
-        share = (frame.rank or frame.size) * (1 + problem.is_complex) / max(problem.n, 1)
-        patience = 3 + _SWEEPS_AT_PAR * share**1.5
-        first = error = sweep(c[0], offsets)
-        untrusted, exact = _TRUSTED_FALL, False
-        while not problem.budget.exhausted():
-            previous, error = error, sweep(c[0], offsets)
-            # The error was met during the sweep, so at its end it is lower by about half a sweep.
-            exact = error <= EXACT or error**3 <= EXACT**2 * previous
-            patience -= error > _STALLED * previous
-            if exact or patience <= 0 or _STALLED * previous < error < _ESCAPED * first:
-                break
-            if error < untrusted:
-                x += self.amplitudes.signals(frame, c)
-                c[:], untrusted = 0, 0
-                offsets = problem.forward(x[0]) * reciprocal(frame.gains * self.amplitudes.scale)
-        x += self.amplitudes.signals(frame, c)
-        noisy = problem.sigma and problem.sigma > 0
-        yield x[0] if exact or noisy else self.amplitudes.polish(frame, [problem], x)[0]
+    Once c is as accurate as single precision allows, its measurements become the offsets, and
+    the sweeps go on with a correction.
+    """
+    c, x = frame.random(problem.rng), problem.zeros()[None]
+    offsets = np.zeros(frame.gains.size, np.result_type(frame.wave, float))
+    share = frame.live * (1 + problem.is_complex) / max(problem.n, 1)
+    patience = 3 + _SWEEPS_AT_PAR * share**1.5
+    first = error = sweep(c[0], offsets)
+    untrusted, goal, exact = _TRUSTED_FALL, exact_misfit(frame), False
+    while not problem.budget.exhausted():
+        previous, error = error, sweep(c[0], offsets)
+        # The error was met during the sweep, so at its end it is lower by about half a sweep.
+        exact = error <= goal or error**3 <= goal**2 * previous
+        patience -= error > _STALLED * previous
+        if exact or patience <= 0 or _STALLED * previous < error < _ESCAPED * first:
+            break
+        if error < untrusted:
+            x += amplitudes.signals(frame, c)
+            c[:], untrusted = 0, _TRUSTED_FALL * error
+            offsets = problem.forward(x[0]) * reciprocal(frame.gains * amplitudes.scale)
+    x += amplitudes.signals(frame, c)
+    return x[0] if exact or problem.sigma else amplitudes.polish(frame, [problem], x)[0]

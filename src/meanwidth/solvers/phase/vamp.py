@@ -26,6 +26,8 @@ _SETTLED = 1e-4
 _PINS, _PIN_STRENGTH, _PINNED_STEPS = 6, 2.0, 25
 # Later runs go in rounds. Large problems have fewer, since there all runs behave alike.
 _ROUNDS, _RUNS_PER_ROUND, _RERUN_ENTRIES = 4, 8, 2**16
+# A round's best run is proposed if it leaves less than this share of the least uncertainty so far.
+_PROMISING = 0.8
 _MAX_FLIPS = 50
 
 
@@ -45,6 +47,7 @@ def vamp(problem: Problem) -> Iterator[Array]:
     candidates = largest(unexplained[0], 2 * _PINS)
     affordable = max(_RERUN_ENTRIES // frame.gains.size, 1)
     runs = min(_RUNS_PER_ROUND, affordable)
+    least = np.inf
     for _ in range(min(_ROUNDS, affordable // runs)):
         pins: Array = np.zeros((runs, frame.gains.size), frame.wave)
         for row in pins:
@@ -55,7 +58,9 @@ def vamp(problem: Problem) -> Iterator[Array]:
             )
         starts = np.concatenate([frame.random(problem.rng) for _ in range(runs)])
         c, variances = _pass_messages(frame, amplitudes, starts, problem.budget, pins)
-        yield _finish(frame, amplitudes, [problem], c[[variances.argmin()]])[0]
+        if variances.min() < _PROMISING * least:
+            least = variances.min()
+            yield _finish(frame, amplitudes, [problem], c[[variances.argmin()]])[0]
 
 
 def vamp_together(problems: Sequence[Problem]) -> Array:
@@ -74,7 +79,6 @@ def _pass_messages(
     assert frame.spectrum is not None
     rows = max(int(np.count_nonzero(frame.gains)), 1)
     prior = frame.spectrum / np.float32(frame.energy)
-    parts = 1 if frame.wave is frame.field else 2  # a real x meets both parts of a complex z
     estimates = c * np.float32(_FIRST_POWER**0.5)
     variances = np.full(len(c), 1 - _FIRST_POWER, np.float32)
     members, guess, variance = np.arange(len(c)), frame.forward(estimates), variances
@@ -93,9 +97,9 @@ def _pass_messages(
         evidence = score
         evidence *= 1 / (1 - gained)
         evidence += precision * guess
-        spread = prior / (1 + parts * precision * prior)
+        spread = prior / (1 + frame.parts * precision * prior)
         c = frame.adjoint(evidence)
-        c *= parts * spread
+        c *= frame.parts * spread
         left = spread.sum(axis=1, keepdims=True) / rows
         new_variance = left / np.maximum(1 - precision * left, 1e-4)
         move = frame.forward(c)

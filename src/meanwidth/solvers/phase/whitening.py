@@ -27,6 +27,7 @@ class Whitened(Frame):
         vectors /= np.sqrt(self._squares)
         self.basis = vectors
         self.spectrum = (self._squares / self._squares.mean()).astype(np.float32)
+        self.condition = base.condition * float(self._squares.max() / self._squares.min())
         self.energy = self.size / np.count_nonzero(base.row_factors)
 
     def _diagonalise(self) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The start that asks nothing of the design: descent on the amplitudes from a random signal."""
+"""The start that needs only a few products with A: a spectral estimate, then descent."""
 
 from collections.abc import Iterator
 
@@ -9,22 +9,20 @@ from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import balanced
 
-_POWER_STEPS = 30
-# Rows darker than average count against a direction, but by no more than 1 over this.
-_DARK_FLOOR = 1.0
+# Enough to lean towards the signal; descent on the amplitudes does the rest.
+_POWER_STEPS = 12
 
 
 def spectral(problem: Problem) -> Iterator[Array]:
-    """The leading eigenvector of B' diag(t) B, where t rises with the measured modulus."""
+    """The leading eigenvector of B' diag(t) B, where t is 1 on the brightest third of the rows."""
     frame = balanced(problem)
     amplitudes = Amplitudes.of(frame, problem)
-    squares = amplitudes.values**2
-    weights = (amplitudes.trust * squares / (squares + _DARK_FLOOR)).astype(np.float32)
+    weights = amplitudes.trust * (amplitudes.values >= np.quantile(amplitudes.values, 2 / 3))
     c = frame.random(problem.rng)
+    length = np.linalg.norm(c)
     for _ in range(_POWER_STEPS):
-        z = frame.forward(c)
-        c = frame.adjoint(weights * z)
-        c /= np.linalg.norm(c) or 1
+        c = frame.adjoint(weights * frame.forward(c))
+        c *= length / (np.linalg.norm(c) or 1)
         if problem.budget.exhausted():
             break
     yield amplitudes.polish(frame, [problem], amplitudes.signals(frame, c))[0]

@@ -1,0 +1,105 @@
+"""`recover_many`: one design, many measurement vectors."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array, blocks
+from meanwidth.core.progress import progress
+from meanwidth.core.results import Fit
+from meanwidth.designs import Design
+from meanwidth.models import PHASE
+from meanwidth.recovery.driver import solve
+from meanwidth.recovery.job import Job, warn_unless_ok
+from meanwidth.sets import Set
+
+# Measurements that go through the solvers together: enough for fast matrix products, and few
+# enough to stay in the processor's cache.
+_BATCH_ENTRIES = 2**17
+_LEAST_BATCH = 16
+
+
+def recover_many(
+    A: Any, Y: ArrayLike, within: Set | None = None, *, n_jobs: int = 1, **options: Any
+) -> list[Fit]:
+    """`recover` for each column of Y, sharing the work that depends only on A.
+
+    Args:
+        A: The design, as for `recover`.
+        Y: One measurement vector in each column. For a `MaskedFourier`, the last axis may count
+            stacks of diffraction patterns instead.
+        within: The set. A size of None is chosen for each column on its own.
+        n_jobs: Processes to divide the columns among; -1 is one for each core.
+        options: Those of `recover`, for every column. `time_limit` covers the whole call.
+
+    Warns:
+        RecoveryWarning: Once, if any fit is not `ok`.
+    """
+    job = Job(A, Y, options)
+    columns = _columns(Y, job.design)
+    processes = min(_processes(n_jobs), len(columns))
+    with progress("Recovering", len(columns)) as report:
+        if processes == 1:
+            fits = list(_fits(job, columns, within, report))
+        else:
+            from joblib import Parallel, delayed
+
+            fits = []
+            shares = np.array_split(columns, processes)
+            calls = (delayed(_fit_share)(A, share, within, options) for share in shares)
+            for share in Parallel(processes, return_as="generator")(calls):
+                fits += share
+                report(len(share))
+    warn_unless_ok(fits)
+    return fits
+
+
+def _columns(Y: ArrayLike, design: Design) -> Array:
+    """Y with one measurement vector in each row, in the precision it came in."""
+    array = validation.numeric_array("Y", Y)
+    if array.ndim < 2 or array.shape[:-1] not in (design.measurement_shape, design.shape[:1]):
+        raise ValueError(
+            f"Y has shape {array.shape}, but needs one column for each signal and a row for each "
+            f"of the {design.shape[0]} rows of A"
+        )
+    validation.require_finite("Y", array)
+    return array.reshape(design.shape[0], -1).T
+
+
+def _processes(n_jobs: Any) -> int:
+    if isinstance(n_jobs, int) and n_jobs < 0:
+        from joblib import effective_n_jobs
+
+        return int(effective_n_jobs(n_jobs))
+    return validation.whole_number("n_jobs", n_jobs, minimum=1)
+
+
+def _fit_share(A: Any, columns: Array, within: Set | None, options: dict[str, Any]) -> list[Fit]:
+    return list(_fits(Job(A, columns, options), columns, within, lambda: None))
+
+
+def _fits(
+    job: Job, columns: Array, within: Set | None, report: Callable[[], None]
+) -> Iterator[Fit]:
+    rows = columns.shape[1]
+    for batch in blocks(len(columns), rows, max(_BATCH_ENTRIES, min(_LEAST_BATCH * rows, 2**22))):
+        started = time.perf_counter()
+        measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]
+        posed = [job.pose(y, within) for y in measured]
+        starts = None
+        if job.dataset.model is PHASE and job.options.start is None:
+            from meanwidth.recovery.routes.phase import starts_together
+
+            starts = starts_together([each.problem for each in posed], len(columns))
+        shared_seconds = (time.perf_counter() - started) / len(posed)
+        for k, (y, each) in enumerate(zip(measured, posed, strict=True)):
+            started = time.perf_counter()
+            found = job.search(y, each) if starts is None else (solve(each.problem, starts[k]),)
+            fit = job.conclude(y, within, each, *found)
+            yield replace(fit, seconds=shared_seconds + time.perf_counter() - started)
+            report()

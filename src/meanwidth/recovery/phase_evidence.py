@@ -1,0 +1,180 @@
+"""What the residual of a phase fit says: whether the minimum is the true one, and how exact.
+
+Rows are compared at unit norm throughout, since a fit can match a few long rows and nothing else.
+The thresholds come from benchmarks/phase_doubts.py.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from meanwidth.core.arrays import EPSILON, Array, inner, reciprocal, squared_modulus, squared_norm
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import GroupSparse, Sparse
+from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.conditioning import search_frame
+from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
+from meanwidth.solvers.roles import Refined
+
+# A false minimum leaves about (1 - parameters / n) times this share of the variation of y
+# unexplained, for each spare measurement. Far below that, the minimum is the true one.
+_CLEARLY_TRUE = 0.08
+# Gaussian rows give intensities whose mean square is 2 or 3 times their squared mean.
+_SPECKLE = 5.0
+# This share of the brightest measurements is set aside, in case they are outliers.
+_BRIGHTEST = 0.02
+# Two minima are the same at this relative distance, or this relative difference in loss.
+_SAME_PLACE, _SAME_LOSS = 0.05, 1e-4
+_PROBES = 4
+
+
+class Evidence:
+    """The statistics of one local minimum, each computed when first asked for."""
+
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self.problem, self.point = problem, point
+        self.frame = balanced(problem)
+        self.exact = point.loss <= problem.exact_loss
+
+    @cached_property
+    def freedom(self) -> int:
+        """The real parameters of the fit, less its global phase."""
+        problem, x = self.problem, self.point.x
+        x = np.where(np.abs(x) > EPSILON * np.abs(x).max(), x, 0)
+        count = problem.within.degrees_of_freedom(x)
+        if count is None:  # the dimension that the projection lets a small disturbance keep
+            size = 1e-6 * (np.abs(x).max() or 1.0)
+            probes = np.random.default_rng(0).standard_normal((_PROBES, problem.unknowns))
+            kept = [
+                inner(g, problem.project(x + size * g) - x) / (size * squared_norm(g))
+                for g in probes.view(problem.dtype)
+            ]
+            count = round(problem.unknowns * float(np.clip(np.mean(kept), 0, 1)))
+        return max(count - problem.is_complex, 0)
+
+    @cached_property
+    def capacity(self) -> float:
+        """The measurements that the search could fit by chance: choosing a support adds to them."""
+        within = self.problem.within
+        if not isinstance(within, Sparse | GroupSparse):
+            return self.freedom
+        chosen, offered = within.size_of(self.point.x), within.largest_size(self.problem.d)
+        return self.freedom + chosen * math.log(max(offered, 1) / max(chosen, 1) or 1)
+
+    @property
+    def spare(self) -> float:
+        """The measurements left over to judge the fit by; at least one."""
+        return max(self.problem.n - self.capacity, 1.0)
+
+    @cached_property
+    def variance(self) -> float:
+        """The variance of the noise, or a cautious estimate of it."""
+        estimate = self.point.loss / self.spare
+        if self.problem.sigma is not None:
+            return max(self.problem.sigma**2, estimate)
+        return estimate * (1 + 3 / math.sqrt(self.spare) + 20 / self.spare**2)
+
+    @cached_property
+    def amplitudes(self) -> Amplitudes:
+        return Amplitudes.of(self.frame, self.problem)
+
+    @cached_property
+    def powers(self) -> Array:
+        """The squared length of each row, relative to the longest."""
+        return (self.frame.gains / (self.frame.gains.max() or 1.0)) ** 2
+
+    @cached_property
+    def unexplained(self) -> float:
+        """The share of the variation of y that the fit leaves, for each spare measurement."""
+        per_power = reciprocal(self.powers)
+        residual = self.point.residual * per_power
+        y = residual + squared_modulus(self.point.z) * per_power
+        usual = (
+            y
+            <= np.partition(y, -1 - (top := int(_BRIGHTEST * y.size) + 1) % y.size)[
+                -1 - top % y.size
+            ]
+        )
+        weights = self.amplitudes.trust[0] * usual
+        variation = weights @ (y - weights @ y / (weights.sum() or 1.0)) ** 2
+        return weights @ residual**2 / variation * self.problem.n / self.spare if variation else 1.0
+
+    @cached_property
+    def looks_random(self) -> bool:
+        """Whether the design behaves as a random one, for which a close fit is the only one."""
+        frame, n = self.frame, self.problem.n
+        if isinstance(frame, PackedRows):
+            sample = frame.matrix[:: max(len(frame.matrix) // 8, 1)]
+            mixing = np.count_nonzero(sample, axis=1).max() == frame.live
+        else:
+            mixing = isinstance(frame, Masks) and len(frame.masks) > 1
+        if not mixing:
+            return False
+        y = np.sort(
+            (self.problem.centred(self.problem.y) * reciprocal(self.powers))[self.powers > 0]
+        )
+        distinct = np.count_nonzero(np.diff(y) > 1e-12 * np.abs(y[1:]))
+        # Rounded intensities repeat too, but cannot be fitted exactly.
+        if self.exact:
+            return distinct > 0.8 * n
+        return bool(np.average(self.amplitudes.values**4, weights=self.amplitudes.trust) < _SPECKLE)
+
+    @cached_property
+    def clearly_true(self) -> bool:
+        """Whether the residual is far too small for a false minimum."""
+        spare_share = self.spare / max(self.problem.n, 1)
+        surely = 1 + 4 / math.sqrt(self.spare) + 30 / self.spare**2
+        return self.looks_random and surely * self.unexplained < _CLEARLY_TRUE * spare_share
+
+    def distance(self, x: Array) -> float:
+        """The distance to x up to a global phase, relative to the larger of the two."""
+        own = self.point.x
+        size = max(squared_norm(own), squared_norm(x))
+        return math.sqrt(squared_norm(self.problem.model.aligned(x, own) - own) / (size or 1.0))
+
+    def found_again(self, attempts: Sequence[Refined]) -> bool:
+        """Whether another start reached the same minimum."""
+        return any(
+            abs(other.loss - self.point.loss) <= _SAME_LOSS * self.point.loss
+            or self.distance(other.x) <= _SAME_PLACE
+            for other in (attempt.point for attempt in attempts)
+            if other is not self.point
+        )
+
+    @cached_property
+    def error(self) -> float:
+        """The relative error that noise causes at a true minimum.
+
+        With information w_i in row i, the leverages c w_i / (1 + c w_i) sum to the parameters,
+        and the squared error of the measurements' scale is c times the variance of the noise.
+        """
+        problem, fitted = self.problem, squared_modulus(self.point.z)
+        information = fitted * self.powers
+        if np.count_nonzero(information) <= self.capacity or self.spare <= 1:
+            return math.inf
+        c = self.capacity / information.sum()
+        for _ in range(20):  # Newton's method, which rises to the root
+            rest = 1 / (1 + c * information)
+            step = (self.capacity - rest.size + rest.sum()) / (information @ rest**2)
+            c += step
+            if step <= 0.02 * c:
+                break
+        level = np.average(fitted * reciprocal(self.powers), weights=self.amplitudes.trust[0])
+        noise = self.variance * c / (level * (4 if self.frame.wave is np.float32 else 2))
+        # A set that is too small holds the fit below the size that y asks for.
+        centred = problem.centred(fitted)
+        shortfall = math.sqrt(abs(1 + centred @ self.point.residual / (centred @ centred or 1))) - 1
+        return math.sqrt(noise * self._amplification() + shortfall**2)
+
+    def _amplification(self) -> float:
+        """How much larger a relative error is in x than in A x, if A is ill-conditioned."""
+        if 2 * self.freedom < self.frame.live:
+            return 1.0
+        frame, x = search_frame(self.problem), self.point.x[None]
+        rng = np.random.default_rng(0)
+        probes = np.concatenate([frame.random(rng) for _ in range(_PROBES)])
+        typical = squared_norm(frame.signal(probes)) / squared_norm(probes)
+        scale = float(self.amplitudes.scale[0])
+        return typical * squared_norm(frame.coordinates(x / scale)) * scale**2 / squared_norm(x)
