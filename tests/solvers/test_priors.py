@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
-from meanwidth.solvers.priors import spike_and_slab
+from meanwidth.solvers.priors import LearnedPrior, spike_and_slab
 
 
 @pytest.mark.parametrize("observed", [0.0, -0.7, 2.5, 0.4 - 1.1j])
@@ -32,3 +33,23 @@ def test_spike_and_slab_keeps_single_precision_in_batches(dtype):
     assert found.mean.dtype == dtype
     assert found.variance.dtype == np.float32
     np.testing.assert_allclose(found.variance, 1 / 3, rtol=1e-6)
+
+
+@pytest.mark.parametrize("slabs", [0, 1, 2])
+def test_a_learned_prior_approaches_the_best_possible_denoiser(slabs):
+    rng = np.random.default_rng(0)
+    centres = [[0.0], [2.0], [2.0, -2.0]][slabs]
+    x = (rng.random(20_000) < 0.2) * (rng.choice(centres, 20_000) + 0.5 * rng.normal(size=20_000))
+    observed = x + 0.4 * rng.normal(size=x.size)
+    weights = [0.2 / len(centres) * norm.pdf(observed, c, np.hypot(0.5, 0.4)) for c in centres]
+    means = [c + (observed - c) * 0.25 / 0.41 for c in centres]
+    best = np.sum(np.multiply(weights, means), 0) / (
+        sum(weights) + 0.8 * norm.pdf(observed, 0, 0.4)
+    )
+
+    prior = LearnedPrior(np.log(0.25), 1.0, slabs)
+    for _ in range(60):
+        found = prior.posterior(observed, 0.16)
+
+    assert np.mean((found.mean - best) ** 2) < 1e-3 * np.mean(best**2)
+    assert found.variance.mean() == pytest.approx(np.mean((found.mean - x) ** 2), rel=0.05)

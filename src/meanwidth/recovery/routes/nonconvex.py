@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.routes.table import Table, always
-from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.solvers.plain_starts import origin
 from meanwidth.solvers.projected_gradient import projected_gradient
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.block_exchange import block_exchange, fits_shortlist
 from meanwidth.solvers.subset.branch_and_bound import branch_and_bound, can_prove
 from meanwidth.solvers.subset.douglas_rachford import douglas_rachford
-from meanwidth.solvers.subset.effort import is_crowded, support_share
+from meanwidth.solvers.subset.effort import counts_columns, is_crowded, support_share
 from meanwidth.solvers.subset.exchange import exchange
 from meanwidth.solvers.subset.kicks import kicks
 from meanwidth.solvers.subset.message_passing import (
@@ -22,6 +21,7 @@ from meanwidth.solvers.subset.message_passing import (
 from meanwidth.solvers.subset.perturbed import perturbed
 from meanwidth.solvers.subset.pooled import fits_pool
 from meanwidth.solvers.subset.spectrum import has_spectrum
+from meanwidth.solvers.subset.subspace_pursuit import fits_pursuit, subspace_pursuit
 from meanwidth.solvers.subset.thresholding import hard_thresholding
 
 # Kicks search a support of fewer columns well enough.
@@ -32,13 +32,9 @@ _SMALL = 2**18
 _AMPLE = 4
 
 
-def _counts_columns(problem: Problem) -> bool:
-    return isinstance(problem.within, Sparse | GroupSparse)
-
-
 def _crowded(problem: Problem) -> bool:
     """Whether message passing may find a support that greedy searches miss."""
-    if not _counts_columns(problem):
+    if not counts_columns(problem):
         return False
     size = support_share(problem) * problem.d
     return _LEAST_CROWD <= size < problem.n < problem.d and is_crowded(problem)
@@ -52,7 +48,7 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
     best = min(attempts, key=lambda attempt: attempt.point.loss)
     if best.decisive or best.point.loss <= problem.exact_loss:
         return True
-    if _counts_columns(problem):
+    if counts_columns(problem):
         return False
     unknowns = problem.within.degrees_of_freedom(best.point.x)
     if unknowns and problem.equations >= _AMPLE * unknowns and best.converged:
@@ -67,13 +63,14 @@ TABLE = Table(
         (origin, always),
         (vamp, _crowded),
         (expectation_propagation, lambda p: _crowded(p) and affords_separate_variances(p)),
-        (douglas_rachford, lambda p: not _counts_columns(p) and has_spectrum(p.design)),
+        (douglas_rachford, lambda p: not counts_columns(p) and has_spectrum(p.design)),
     ],
     restarts=[(kicks, fits_pool), (perturbed, _worth_perturbing)],
     refiners=[
         (exchange, fits_pool),
+        (subspace_pursuit, fits_pursuit),
         (block_exchange, fits_shortlist),
-        (hard_thresholding, _counts_columns),
+        (hard_thresholding, counts_columns),
         (projected_gradient, always),
     ],
     bounds=[(branch_and_bound, can_prove)],

@@ -19,14 +19,11 @@ from meanwidth.solvers.subset.tree import NODE_WORK, explore, plant
 _CHEAP_WORK, _CERTIFY_WORK = 5e6, 4e10
 _WORK_PER_VISIT = 2e7
 _SUSPECT_WORK = 1e5
-# Without `certify`, the most rows * d^2 that are spent on factoring A.
-_CHEAP_FACTORS = 2e7
+# Without `certify`, the most that the set-up may cost, in the multiplications of a Gram matrix.
+# A QR factorisation costs a few Gram matrices, and copying an entry many multiplications.
+_CHEAP_SETUP, _QR_COST, _COPY_COST = 2e7, 5, 32
 # The Gram matrix of this many columns takes 200 MB.
 _MAX_COLUMNS = 5000
-# The stack of inverses that leaps and bounds keeps.
-_MAX_LEAPS_ENTRIES = 2**25
-# The least singular values of unit columns at which each bound is accurate and strong enough.
-_LEAPS_CONDITION, _PERSPECTIVE_CONDITION = 1e-6, 0.03
 # Up to this many columns the cheap nodes of leaps and bounds outweigh its weaker bound.
 _LEAPS_COLUMNS = 48
 _MAX_PERSPECTIVE_COLUMNS = 2000
@@ -38,7 +35,10 @@ def can_prove(problem: Problem) -> bool:
     if not isinstance(within, Sparse):
         return False
     s, rows = within.known_size, design.shape[0]
-    if not problem.certify and rows * d * (d if s > 1 else min(d, 32)) > _CHEAP_FACTORS:
+    if s == 0:
+        return len(within.keep) <= pool_capacity(design)
+    setup = rows * d * (_QR_COST * d if rows > d else d if s > 1 else _COPY_COST)
+    if not problem.certify and setup > _CHEAP_SETUP:
         return False
     if not (design.dense or pool_capacity(design) == d) or (s > 1 and d > _MAX_COLUMNS):
         return False
@@ -96,13 +96,13 @@ def _relaxations(
     d, rows = columns.shape
     if d >= rows or s == 1:
         return 0.0, None, None
-    least = np.linalg.svd(columns, compute_uv=False)[-1]
-    strong = least > _PERSPECTIVE_CONDITION and _LEAPS_COLUMNS < d <= _MAX_PERSPECTIVE_COLUMNS
-    if problem.certify and strong:
+    if problem.certify and _LEAPS_COLUMNS < d <= _MAX_PERSPECTIVE_COLUMNS:
         # A kept column's sign constraint is relaxed, and the others' need not be.
-        return 0.0, None, prepare_perspective(columns, y, s, problem.within.ordered)
-    if least > _LEAPS_CONDITION and (s + 1) * d * d <= _MAX_LEAPS_ENTRIES:
-        return 0.0, prepare_leaps(columns, y, s, problem.null_loss), None
+        perspective = prepare_perspective(columns, y, s, problem.within.ordered)
+        if perspective is not None:
+            return 0.0, None, perspective
+    if (leaps := prepare_leaps(columns, y, s, problem.null_loss)) is not None:
+        return 0.0, leaps, None
     coefficients, loss, _ = least_squares(columns, y)
     return float(_less_rounding(problem, loss, coefficients)), None, None
 

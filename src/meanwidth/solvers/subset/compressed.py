@@ -10,7 +10,7 @@ from meanwidth.solvers.subset.scales import DEPENDENT
 
 
 class Compressed(NamedTuple):
-    """The unit columns and then y, one in each row of `vectors`; and the scales that made them unit."""
+    """The unit columns and then y, in the rows of `vectors`; and what scaled them to unit norm."""
 
     vectors: Array
     scales: Array
@@ -31,7 +31,7 @@ def compress(problem: Problem, indices: Array) -> Compressed:
 
 
 def least_squares(columns: Array, y: Array) -> tuple[Array, Array, Array]:
-    """The least-norm coefficients, the loss and the rank, for each of a stack of sets of unit columns."""
+    """The least-norm coefficients, loss and rank, for unit columns in rows, or a stack of them."""
     left, values, right = np.linalg.svd(columns.mT, full_matrices=False)
     independent = values > DEPENDENT
     parts = (y @ left.conj()) * independent

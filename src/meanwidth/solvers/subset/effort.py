@@ -3,7 +3,7 @@
 import math
 
 from meanwidth.models.problem import Problem
-from meanwidth.sets import Count
+from meanwidth.sets import Count, GroupSparse, Sparse
 
 # A column is firm if its best swap costs this many times the noise gain.
 FIRM_MARGIN = 2.0
@@ -15,6 +15,11 @@ _ENTANGLED = 0.2
 _FEW_COLUMNS = 128
 # Greedy searches start to miss exact signals at about half this many measurements for each nat.
 _ROOMY = 4 / 3
+
+
+def counts_columns(problem: Problem) -> bool:
+    """Whether the set limits a number of columns or of groups, and so ignores their scales."""
+    return isinstance(problem.within, Sparse | GroupSparse)
 
 
 def loss_rounding(problem: Problem, loss: float) -> float:

@@ -1,72 +1,109 @@
 """The quick search for a best subset: forward selection, swaps, and growing and shrinking."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
-from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Sparse
+from meanwidth.solvers.column_pool import ColumnPool
 from meanwidth.solvers.roles import Refined
-from meanwidth.solvers.subset.effort import FIRM_MARGIN, TIE, is_decisive, loss_rounding, noise_gain
+from meanwidth.solvers.subset.effort import is_decisive, loss_rounding, noise_gain
+from meanwidth.solvers.subset.margins import Margins, Outsiders
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
+from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, outside_span, probe_correlations
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
-_LEAST_BATCH = 32
+# Fetching fewer columns than this, or than this share of all, saves less than a round costs.
+_BATCH, _BATCH_SHARE = 32, 1 / 8
+# Up to this many rows * d^2, the whole Gram matrix costs no more than a few rounds.
+_CHEAP_GRAM = 2**21
+_BATCHES_IN_POOL = 8
 _MAX_ROUNDS = 100
-# A squared cosine this small is zero to the rounding of a Gram matrix.
-_ORTHOGONAL = 1e-20
+_REMEMBERED_ENTRIES = 2**21
 # While a round gains this share of the loss, new columns pay better than excursions do.
 _BRISK = 0.2
 # Columns are coherent if more of them than this lies in the span of the support, beyond chance.
 _COHERENT = 0.05
+# No useless column gains this many times the noise gain.
+_BEYOND_CHANCE = 2.5
 
 
 def exchange(problem: Problem, start: Point) -> Refined:
     """Search a pool of columns, admit the most promising of the others, and repeat.
 
-    Promise is correlation with the residual. Among coherent columns that misses near copies of
-    selected ones, so there the last rounds admit by the gain of a swap.
+    Promise is correlation with the residual. That misses near copies of selected columns, so among
+    coherent columns, once it has little more to offer, promise is the gain of a swap.
+
+    A start that comes from the search at another size is a step along a path. It takes over that
+    search's pool, and admits columns only if forward selection would prefer one of them.
     """
-    assert isinstance(problem.within, Sparse)
-    batch = max(problem.within.known_size, _LEAST_BATCH)
-    search = PooledSearch(problem, start.x, 8 * batch)
-    if problem.d <= 2 * batch:
-        batch = problem.d
-    trials = _excursions(search.s)
-    point, outside = start, _outside(problem, search, start.downhill, start.loss)
-    scores, converged, by_swaps = outside.gains, False, False
-    for _ in range(_MAX_ROUNDS):
-        search.admit(scores, batch)
+    batch, inherited = _batch_size(problem), _inherited_pool(problem, start.x)
+    search = PooledSearch(problem, start.x, _BATCHES_IN_POOL * batch, inherited)
+    point, outsiders = start, None
+    if not inherited:
+        outsiders = Outsiders.of(problem, search, start.downhill, start.loss)
+        search.admit(outsiders.gains, batch)
+    by_swaps = False
+    for rounds in range(_MAX_ROUNDS):
         before, rounding = point.loss, loss_rounding(problem, point.loss)
-        fit = search.run(trials, enough=0.0 if search.complete else (1 - _BRISK) * before)
+        brisk_loss = (1 - _BRISK) * before
+        fit = search.run(_excursions(search.s), enough=0.0 if search.complete else brisk_loss)
         if fit.point.loss <= before + rounding:
             point = fit.point
-        size, loss = fit.rises.size, point.loss
-        chance = noise_gain(problem, loss, size)
-        margins = _Margins(*_margins(*fit[2:], FIRM_MARGIN * chance, problem.null_loss))
-        coherent = margins.overlap > size / max(problem.n, 1) + _COHERENT and search.can_rank_swaps
-        stalled = loss >= before - rounding and (by_swaps or not coherent)
-        converged = stalled or search.complete or loss <= problem.zero_loss
-        if not converged:
-            outside = _outside(problem, search, point.downhill, loss)
-            scores = outside.gains
-            feeble = outside.strongest < min(2.5 * chance, margins.least / 4)
-            by_swaps = coherent and (feeble or loss > (1 - _BRISK) * before)
-            if by_swaps:
-                scores = search.swap_gains(fit)
-                feeble = scores.max() <= rounding
-            converged = feeble and size >= search.s
-        if converged or problem.budget.exhausted():
+        margins, size = Margins.of(problem, fit), fit.rises.size
+        full = size >= search.s
+        coherent = not inherited and margins.overlap > size / max(problem.n, 1) + _COHERENT
+        coherent = coherent and search.can_rank_swaps
+        stalled = (
+            rounds and point.loss >= before - rounding and (by_swaps or not coherent or not full)
+        )
+        if stalled or search.complete or point.loss <= problem.zero_loss:
             break
-    if not converged or _beyond_gram(problem, search, fit, margins, point):
+        outsiders = Outsiders.of(problem, search, point.downhill, point.loss)
+        # The weakest correlation with which a column as near as the pool's nearest could swap in.
+        needed = margins.cheapest if inherited else margins.least * margins.closest / 4
+        like_noise = outsiders.strongest < _BEYOND_CHANCE * noise_gain(problem, point.loss, size)
+        if full and outsiders.strongest < needed and (inherited or like_noise):
+            break
+        by_swaps = coherent and full and (like_noise or point.loss >= brisk_loss)
+        scores = search.swap_gains(fit) if by_swaps else outsiders.gains
+        if by_swaps and scores.max() <= rounding:
+            break
+        if problem.budget.exhausted():
+            return Refined(point, converged=False)
+        search.admit(scores, batch)
+    else:
+        return Refined(point, converged=False)
+    if margins.singular and _beyond_gram(problem, search, fit, point):
         return Refined(point, converged=False)
     decisive = search.s <= 1 or is_decisive(problem, point.loss, margins.weak, margins.overlap)
-    tied = margins.tied or _tied_outside(problem, search, fit, outside)
+    tied = margins.tied or _tied_outside(problem, search, fit, outsiders)
+    if search.pool.columns.size <= _REMEMBERED_ENTRIES:
+        problem.design.remember(exchange, dict)["last"] = (problem.y, problem.within, search.pool)
     return Refined(point, converged=True, decisive=decisive, ambiguous=tied)
+
+
+def _inherited_pool(problem: Problem, x: Array) -> ColumnPool | None:
+    """The pool of the last search on this design, if only the size differs and it holds x.
+
+    A start at 0 inherits nothing, so a fit from scratch never depends on what came before it.
+    """
+    y, within, pool = problem.design.remember(exchange, dict).pop("last", (None, None, None))
+    assert isinstance(problem.within, Sparse)
+    if y is not problem.y or within.s == problem.within.s or within.keep != problem.within.keep:
+        return None
+    return pool if 0 < np.count_nonzero(x) == np.count_nonzero(x[pool.indices]) else None
+
+
+def _batch_size(problem: Problem) -> int:
+    assert isinstance(problem.within, Sparse)
+    rows, d = problem.design.shape
+    if rows * d * d <= _CHEAP_GRAM and d <= _BATCHES_IN_POOL * _BATCH // 2:
+        return d
+    return max(problem.within.known_size, min(_BATCH, int(_BATCH_SHARE * d) + 1))
 
 
 @lru_cache(maxsize=256)
@@ -78,103 +115,30 @@ def _excursions(s: int) -> Array:
     return np.array([(0, 0, excess) for excess in excesses])
 
 
-class _Outside(NamedTuple):
-    """The columns outside the pool.
-
-    Attributes:
-        gains: What each would gain were it orthogonal to the support; negative if it cannot enter.
-        strongest: The largest gain.
-        orthogonal: How many would gain nothing, zero columns aside.
-    """
-
-    gains: Array
-    strongest: float
-    orthogonal: int
-
-
-def _outside(problem: Problem, search: PooledSearch, correlations: Array, size: float) -> _Outside:
-    """From the correlations of all columns with a vector of squared norm `size`."""
-    scales, ordered = inverse_norms(problem.design), problem.within.ordered
-    return _Outside(*_gains(correlations, scales, search.pool.indices, ordered, size))
-
-
-@kernel
-def _gains(
-    correlations: Array, scales: Array, pooled: Array, nonnegative: bool, size: float
-) -> tuple[Array, float, int]:
-    gains, strongest, orthogonal = np.empty(scales.size, np.float64), 0.0, 0
-    for j in range(scales.size):
-        gain = square(correlations[j] * scales[j])
-        gains[j] = -gain if nonnegative & (correlations[j].real < 0) else gain
-    for j in pooled:
-        gains[j] = -np.inf
-    for j in range(scales.size):
-        strongest = max(strongest, gains[j])
-        orthogonal += (abs(gains[j]) <= _ORTHOGONAL * size) & (scales[j] > 0)
-    return gains, strongest, orthogonal
-
-
-class _Margins(NamedTuple):
-    """How firmly a support stands against the swaps within the pool.
-
-    Attributes:
-        least: The least rise in the loss.
-        weak: The share of the support that is not firm.
-        overlap: The mean share of the other columns that lies in the span of the support.
-        tied: Whether a swap moves x a long way at no cost.
-        singular: Whether the Gram matrix took some column for dependent on the support.
-    """
-
-    least: float
-    weak: float
-    overlap: float
-    tied: bool
-    singular: bool
-
-
-@kernel
-def _margins(
-    coefficients: Array, inverse: Array, remainders: Array, rises: Array, firm: float, total: float
-) -> tuple[float, float, float, bool, bool]:
-    least, weak, overlap, tied, singular = np.inf, 0.0, 0.0, False, False
-    for i in range(rises.size):
-        cost = square(coefficients[i]) / inverse[i, i].real
-        least = min(least, rises[i])
-        weak += (rises[i] < firm) / rises.size
-        tied |= rises[i] <= TIE * cost and cost > TIE * total
-        singular |= inverse[i, i].real * LEAST_REMAINDER > 1
-    for remainder in remainders:
-        if remainder > -np.inf:
-            overlap += (1 - remainder) / (remainders.size - rises.size)
-            singular |= remainder <= LEAST_REMAINDER
-    return least, weak, overlap, tied, singular
-
-
-def _beyond_gram(
-    problem: Problem, search: PooledSearch, fit: PoolFit, margins: _Margins, best: Point
-) -> bool:
+def _beyond_gram(problem: Problem, search: PooledSearch, fit: PoolFit, best: Point) -> bool:
     """Whether columns too nearly dependent for a Gram matrix may hold a better fit."""
     # Such columns help only by cancelling, which nonnegative coefficients cannot do.
-    if not margins.singular or problem.within.ordered or best.loss <= problem.zero_loss:
+    if problem.within.ordered or best.loss <= problem.zero_loss:
         return False
     if best is not fit.point or fit.inverse.trace().real * LEAST_REMAINDER > 1:
         return True
     refused = search.pool.columns[np.abs(fit.remainders) <= LEAST_REMAINDER]
-    pulls = refused.conj() @ fit.outside_span(best.residual)
+    pulls = refused.conj() @ outside_span(best.residual, fit.columns, fit.inverse)
     return squared_norm(pulls) > DEPENDENT**2 * best.loss
 
 
-def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit, outside: _Outside) -> bool:
+def _tied_outside(
+    problem: Problem, search: PooledSearch, fit: PoolFit, outsiders: Outsiders | None
+) -> bool:
     """Whether a column outside the pool lies in the span of the support, and can replace one."""
     if search.complete or not fit.rises.size:
         return False
     size = fit.point.loss
-    if size <= problem.exact_loss:  # any other vector orthogonal to the support serves as well
-        probe = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
-        size = squared_norm(probe)
-        outside = _outside(problem, search, problem.adjoint(fit.outside_span(probe)), size)
-    if not outside.orthogonal:
+    if outsiders is None or size <= problem.exact_loss:  # else the residual served as the probe
+        size, correlations = 1.0, probe_correlations(problem, fit.columns, fit.inverse)
+        outsiders = Outsiders.of(problem, search, correlations, size)
+    if not outsiders.orthogonal:
         return False
-    suspects = (np.abs(outside.gains) <= _ORTHOGONAL * size) * inverse_norms(problem.design) > 0
-    search.admit(suspects.astype(float), _LEAST_BATCH)
-    return _Margins(*_margins(*search.run(_excursions(0)[:1])[2:], 0.0, problem.null_loss)).tied
+    suspects = np.abs(outsiders.gains) <= ORTHOGONAL_GAIN * size
+    search.admit(1.0 * suspects * (inverse_norms(problem.design) > 0), _BATCH)
+    return Margins.of(problem, search.run(_excursions(search.s)[:1])).tied

@@ -35,19 +35,19 @@ def kicks(problem: Problem, best: Point) -> Iterator[Array]:
     search.admit(scores, problem.d if problem.d <= _POOL else max(_BATCH, size))
     point, work, idle = best, 0.0, 0
     most_drops = min(max(s // 2 + 1, 3), s, _MAX_DROPS)
-    patience = s * min(_FIRST_PATIENCE, problem.d // 4 + 1)
+    patience = max(s * min(_FIRST_PATIENCE, problem.d // 4), _KICKS_PER_ROUND)
     while work < _WORK and idle < patience and point.loss > problem.zero_loss:
         if problem.budget.exhausted():
             break
         per_kick = 6 * (most_drops + 2) * (size + 2) * len(search.pool)
-        count = int(np.clip(_WORK / 8 / per_kick, 2, min(_KICKS_PER_ROUND, patience + 2)))
+        count = int(np.clip(_WORK / 8 / per_kick, 2, _KICKS_PER_ROUND))
         trials = rng.integers((1, 0, 0), (most_drops + 1, 3, most_drops // 2 + 2), (count, 3))
         trials[0] = 0
         fit = search.run(trials, rng.integers(2**62, size=count * (most_drops + 2)))
         work += count * per_kick
         idle += count
         if fit.point.loss < point.loss - loss_rounding(problem, point.loss):
-            point, idle, patience = fit.point, 0, s * min(_PATIENCE, problem.d // 2)
+            point, idle, patience = fit.point, 0, max(s * min(_PATIENCE, problem.d // 2), patience)
         if not search.complete:
             search.admit(_promise(problem, search, fit), _BATCH)
             work += problem.design.shape[0] * problem.d * (1 + size / 8)

@@ -41,7 +41,7 @@ def vamp(problem: Problem) -> Iterator[Array]:
     scales = inverse_norms(problem.design)
     spectrum = _spectrum(problem) if has_spectrum(problem.design) else None
     for prior in _priors(problem):
-        yield scales * _with_shared_variance(problem, scales, spectrum, prior)
+        yield scales * problem.project(_with_shared_variance(problem, scales, spectrum, prior))
 
 
 def expectation_propagation(problem: Problem) -> Iterator[Array]:
@@ -50,7 +50,8 @@ def expectation_propagation(problem: Problem) -> Iterator[Array]:
     matrix = spectrum.rotate(problem.design.to_array())
     matrix *= scales
     for prior in _priors(problem):
-        yield scales * _with_separate_variances(problem, matrix, spectrum.rotate(problem.y), prior)
+        x = _with_separate_variances(problem, matrix, spectrum.rotate(problem.y), prior)
+        yield scales * problem.project(x)
 
 
 def affords_separate_variances(problem: Problem) -> bool:

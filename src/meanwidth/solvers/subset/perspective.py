@@ -18,7 +18,12 @@ from meanwidth.core.arrays import EPSILON, Array, squared_modulus, squared_norm
 from meanwidth.core.jit import kernel, square
 from meanwidth.solvers.subset.tableau import subtract
 
+_LEAST_EIGENVALUE = 1e-3
 _MAX_SWEEPS = 60
+# The knee takes this share of a Newton step, since the entries interact.
+_KNEE_DAMPING = 2 / 3
+# The descent gives up on a bound only once the places are used up to within this many.
+_PLACES_SLACK = 0.3
 # The weights of the barrier that keeps G - D definite, one for each Newton step.
 _BARRIERS = (1.0, 1.0, 0.3, 0.3, 0.1, 0.1, 0.1, 0.03, 0.03, 0.03, 0.03, 0.03)
 
@@ -37,10 +42,11 @@ class Perspective(NamedTuple):
     fixed: Array
 
 
-def prepare_perspective(columns: Array, y: Array, s: int, nonnegative: bool) -> Perspective:
-    """For well-conditioned columns (in rows) of at most unit norm."""
+def prepare_perspective(columns: Array, y: Array, s: int, nonnegative: bool) -> Perspective | None:
+    """For columns (in rows) of at most unit norm; None if the bound would be too weak."""
     d, gram = len(columns), columns.conj() @ columns.T
-    least = np.linalg.eigvalsh(gram)[0]
+    if (least := np.linalg.eigvalsh(gram)[0]) < _LEAST_EIGENVALUE:
+        return None
     scales = _largest_diagonal(gram, least) ** -0.5
     targets = scales * (columns.conj() @ y)
     return Perspective(
@@ -57,13 +63,13 @@ def prepare_perspective(columns: Array, y: Array, s: int, nonnegative: bool) -> 
 
 
 def _largest_diagonal(gram: Array, least: float) -> Array:
-    """Approach the D of largest determinant, by Newton's method on log det D + b log det (G - D)."""
+    """Approach the D of largest determinant by Newton steps on log det D + b log det (G - D)."""
     diagonal = np.full(len(gram), least / 2)
     for barrier in _BARRIERS:
         inverse = np.linalg.inv(gram - np.diag(diagonal))
         slope = 1 / diagonal - barrier * inverse.diagonal().real
         step = np.linalg.solve(barrier * squared_modulus(inverse) + np.diag(diagonal**-2), slope)
-        while not _is_definite(gram, diagonal + 1.1 * step):
+        while not _is_definite(gram, diagonal + 1.1 * step):  # stay clear of the boundary
             step /= 2
         diagonal = diagonal + step
     return diagonal * (1 - 1e-6)  # far more than the rounding of that test
@@ -118,7 +124,7 @@ def perspective_bound(
             length = size / (curvature + 1)
             if not fixed[j] and length < knee:
                 length = max(size - knee, 0.0) / curvature
-                give += 1.5 / (curvature * knee) if length else 0.0
+                give += 1 / (_KNEE_DAMPING * curvature * knee) if length else 0.0
                 penalty += 2 * knee * length
             else:
                 penalty += length * length + (0.0 if fixed[j] else knee * knee)
@@ -150,7 +156,7 @@ def perspective_bound(
                 strongest[k] = gain
         for k in range(slots):
             bound -= strongest[k]
-        hopeless = abs(used - slots) < 0.3 and relaxed + (relaxed - bound) / 2 < cut
+        hopeless = abs(used - slots) < _PLACES_SLACK and relaxed + (relaxed - bound) / 2 < cut
         if bound >= cut or (hopeless and sweep >= 3):
             break
     knees[depth] = knee

@@ -1,17 +1,23 @@
-"""Restarts for any set, at growing distances from the best point."""
+"""Restarts for any set, at several distances from the best point."""
 
 import math
 from collections.abc import Iterator
 
-from meanwidth.core.arrays import Array, squared_norm
+import numpy as np
+
+from meanwidth.core.arrays import Array, reciprocal, squared_norm
 from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.subset.effort import counts_columns
+from meanwidth.solvers.subset.scales import inverse_norms
 
 _DISTANCES = (0.5, 1.0, 2.0, 4.0) * 3
 
 
 def perturbed(problem: Problem, best: Point) -> Iterator[Array]:
     """Add Gaussian noise to x, in multiples of the size of its nonzero entries."""
-    size = math.sqrt(squared_norm(best.x) / max((best.x != 0).sum(), 1))
+    scales = inverse_norms(problem.design) if counts_columns(problem) else np.ones(problem.d)
+    x = best.x * reciprocal(scales)
+    size = math.sqrt(squared_norm(x) / max(np.count_nonzero(x), 1))
     for distance in _DISTANCES if size else ():
         noise = problem.rng.standard_normal(problem.unknowns).view(problem.dtype)
-        yield best.x + distance * size * noise
+        yield scales * problem.project(x + distance * size * noise)

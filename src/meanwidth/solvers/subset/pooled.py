@@ -1,5 +1,6 @@
 """The tableau search, run on a pool of candidate columns that the caller grows."""
 
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ _NEGLIGIBLE = 1e-4
 _MAX_CORRECTIONS = 4
 # Below this mean squared eigenvalue of the inverse Gram matrix, at most a digit is lost.
 _BENIGN = 100
-_NO_DRAWS = np.zeros(0, np.int64)
+_NOTHING = np.zeros(0, np.int64)
 # Each pooled column of an operator costs a product; pursuit takes a few hundred in all.
 _MAX_OPERATOR_SUPPORT = 100
 # A move costs the size of the support times that of the pool; beyond this, pursuit is cheaper.
@@ -55,23 +56,26 @@ class PoolFit(NamedTuple):
     remainders: Array
     rises: Array
 
-    def outside_span(self, vector: Array) -> Array:
-        """The part of a vector that the columns cannot fit."""
-        for _ in range(2):
-            vector = vector - (self.inverse @ (self.columns.conj() @ vector)) @ self.columns
-        return vector
-
 
 class PooledSearch:
-    """A support, and a pool of at most about `most_columns` that may replace its members."""
+    """A support, and a pool of at most about `most_columns` that may replace its members.
 
-    def __init__(self, problem: Problem, x: Array, most_columns: int) -> None:
+    A `pool` that is given must begin with the kept columns, and hold the support of x.
+    """
+
+    def __init__(
+        self, problem: Problem, x: Array, most_columns: int, pool: ColumnPool | None = None
+    ) -> None:
         within = problem.within
         assert isinstance(within, Sparse)
         self._problem, self._within = problem, within
         self.s = min(within.known_size, problem.design.shape[0])
-        self.pool = ColumnPool(problem.design)
+        # The design may remember the pool, and must not be kept alive by it.
+        self.pool = pool or ColumnPool(weakref.proxy(problem.design))
         self._limit = min(self.pool.capacity, most_columns + len(within.keep))
+        if pool:
+            self._waiting, self._support = _NOTHING, x[pool.indices].nonzero()[0]
+            return
         # The kept columns and the support enter the pool first, together with the first batch.
         self._waiting = x.nonzero()[0]
         if within.keep:
@@ -94,9 +98,9 @@ class PooledSearch:
             pool.keep(staying)
         chosen = largest(scores, min(count, self._limit - len(pool) - waiting.size))
         pool.add(np.concatenate([waiting, chosen]) if waiting.size else chosen)
-        self._waiting = waiting[:0]
+        self._waiting = _NOTHING
 
-    def run(self, trials: Array, draws: Array = _NO_DRAWS, enough: float = 0.0) -> PoolFit:
+    def run(self, trials: Array, draws: Array = _NOTHING, enough: float = 0.0) -> PoolFit:
         """Search the pool, as `tableau.search` describes, and fit the best support."""
         problem, pool, within = self._problem, self.pool, self._within
         support, coefficients, inverse, remainders, rises = tableau.search(

@@ -264,5 +264,6 @@ def _drop(t: _Tableau, place: int) -> None:
 
 @kernel
 def subtract(row: Array, weight: complex, other: Array) -> None:
+    """row -= weight * other, over the length of the row."""
     for q in range(row.size):
         row[q] -= weight * other[q]

@@ -46,7 +46,7 @@ class Tree(NamedTuple):
 
 
 def plant(columns: Array, y: Array, s: int, null_loss: float) -> Tree:
-    """The root, for columns (in rows) of at most unit norm and a y of squared norm up to `null_loss`."""
+    """The root, for columns (in rows) of at most unit norm, and |y|^2 at most `null_loss`."""
     d, rows = columns.shape
     rounding = (s + 1) * (s + rows + 2) * EPSILON
     tree = Tree(

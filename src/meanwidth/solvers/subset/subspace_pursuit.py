@@ -1,0 +1,94 @@
+"""Subspace pursuit over groups, which settles a clear case in a few rounds."""
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, largest, squared_modulus
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import GroupSparse
+from meanwidth.solvers.column_pool import ColumnPool, pool_capacity
+from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.subset.effort import FIRM_MARGIN, loss_rounding, noise_gain
+from meanwidth.solvers.subset.scales import inverse_norms
+from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, probe_correlations
+
+_MAX_ROUNDS = 20
+# One correction repairs the normal equations while the inverse Gram matrix stays below this.
+_BENIGN = 1e5
+# Correlation with the selected columns may hide this factor of a rival's gain.
+_HIDDEN = 4
+
+
+def fits_pursuit(problem: Problem) -> bool:
+    """Whether the set is `GroupSparse`, and twice its largest support can be fitted at once."""
+    if not isinstance(within := problem.within, GroupSparse) or not problem.design.explicit:
+        return False
+    most = min(2 * within.known_size * within.group_sizes.max(), problem.d)
+    return bool(0 < most <= min(problem.n - 1, pool_capacity(problem.design)))
+
+
+def subspace_pursuit(problem: Problem, start: Point) -> Refined:
+    """Add the s groups most correlated with the residual, fit, keep the s costliest, and repeat.
+
+    It converges only to a support that stands well clear of its rivals, and passes any other on.
+    """
+    within, scales = problem.within, inverse_norms(problem.design)
+    assert isinstance(within, GroupSparse)
+    group_of, s = within.group_of, within.known_size
+    pool = ColumnPool(problem.design)
+    pool.add(np.flatnonzero(start.x))
+    point, cheapest, stalled = start, 0.0, False
+    for _ in range(_MAX_ROUNDS):
+        gains = np.bincount(group_of, squared_modulus(point.downhill * scales))
+        gains[group_of[pool.indices]] = 0
+        rounding = loss_rounding(problem, point.loss)
+        firm = FIRM_MARGIN * noise_gain(problem, point.loss, len(pool)) + rounding
+        if cheapest > _HIDDEN * gains.max() + firm:
+            return Refined(
+                point, converged=True, decisive=True, ambiguous=_has_twin(problem, within, pool)
+            )
+        if stalled or problem.budget.exhausted():
+            break
+        wanted = np.zeros(gains.size, bool)
+        wanted[largest(gains, s)] = wanted[group_of[pool.indices]] = True
+        missing = wanted[group_of] & (scales > 0)
+        missing[pool.indices] = False
+        pool.add(np.flatnonzero(missing))
+        if (wide := _fit(problem, within, pool)) is None:
+            break
+        staying = largest(wide[1], s)
+        pool.keep(np.isin(group_of[pool.indices], staying, kind="table"))
+        if (narrow := _fit(problem, within, pool)) is None:
+            break
+        found, costs = narrow
+        if found.loss > point.loss + rounding:
+            break
+        point, cheapest, stalled = found, costs[staying].min(), found.loss > point.loss - rounding
+    return Refined(point, converged=False)
+
+
+def _fit(problem: Problem, within: GroupSparse, pool: ColumnPool) -> tuple[Point, Array] | None:
+    """Least squares on the pool, and the cost of dropping each group; None if ill-conditioned."""
+    try:
+        inverse = np.linalg.inv(pool.gram[: len(pool), : len(pool)])
+    except np.linalg.LinAlgError:
+        return None
+    if not len(pool) or not np.abs(inverse).max() < _BENIGN:
+        return None
+    coefficients = inverse @ pool.correlate(problem.y)
+    coefficients += inverse @ pool.correlate(problem.y - coefficients @ pool.columns)
+    groups = within.group_of[pool.indices]
+    shifts = np.linalg.solve(inverse * (groups[:, None] == groups), coefficients)
+    costs = np.bincount(groups, (coefficients.conj() * shifts).real, within.group_sizes.size)
+    x = problem.zeros()
+    x[pool.indices] = coefficients / pool.norms
+    return Point(problem, x, coefficients @ pool.columns), costs
+
+
+def _has_twin(problem: Problem, within: GroupSparse, pool: ColumnPool) -> bool:
+    """Whether another group has as many columns in the span of the pool as a pooled group has."""
+    scales, group_of = inverse_norms(problem.design), within.group_of
+    inverse = np.linalg.inv(pool.gram[: len(pool), : len(pool)])
+    cosines = probe_correlations(problem, pool.columns, inverse) * scales
+    spanned = np.bincount(group_of, (squared_modulus(cosines) <= ORTHOGONAL_GAIN) & (scales > 0))
+    pooled = np.bincount(group_of[pool.indices], minlength=spanned.size)
+    return bool(spanned[pooled == 0].max(initial=0) >= pooled[pooled > 0].min())
