@@ -1,5 +1,6 @@
 """Linear recovery over convex sets, beside the fastest tuned peers."""
 
+import logging
 from functools import partial
 
 import celer
@@ -16,6 +17,8 @@ from sklearn import linear_model
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, real_data
 from tests.support import gaussian, problem
+
+logging.disable()  # spgl1 reports every failed line search
 
 GAP = 1e-6
 TOLERANCES = 10.0 ** -np.arange(2, 14.1, 0.5)
@@ -113,7 +116,10 @@ def against_spgl1(make):
 
 
 def basis_pursuit(make, sigma):
-    """The peer must come as close to our proved answer as the default tolerance asks."""
+    """The peer must reach the noise level, with a radius that is least to within `GAP`.
+
+    With noise its own residual must prove that, as ours does. Without, ours is the yardstick.
+    """
 
     def contest(seed):
         A, y, _ = make(seed, sigma)
@@ -125,9 +131,13 @@ def basis_pursuit(make, sigma):
             return spgl1.spgl1(A, y, sigma=noise, opt_tol=tol, bp_tol=tol, iter_lim=3000)[0]
 
         def accurate(x):
-            excess = np.linalg.norm(y - A @ x) - noise
-            small = np.abs(x).sum() <= fit.within.radius * (1 + GAP)
-            return small and excess <= GAP * (noise or np.linalg.norm(y))
+            residual = y - A @ x
+            length, least = np.linalg.norm(residual), fit.within.radius
+            if noise:
+                slope = np.abs(aslinearoperator(A).rmatvec(residual)).max()
+                least = (residual @ y - noise * length) / slope
+            reached = length - noise <= GAP * (noise or np.linalg.norm(y))
+            return reached and np.abs(x).sum() <= least * (1 + GAP)
 
         return Contest(ours, {"spgl1": loosest(call, accurate)})
 
@@ -172,20 +182,23 @@ def group_ball(n, d, active, size):
 
 def against_cvxpy(n, d, within, constraint):
     def contest(seed):
-        A, y, _ = problem(n, d, 10, sigma=0.1, seed=seed)
+        rng = np.random.default_rng(seed)
+        A = gaussian(rng, (n, d))
+        y = A @ within.project(gaussian(rng, d) / 3) + 0.1 * gaussian(rng, n)
 
-        def solve(solver):
+        def solve(solver, **options):
             x = cvxpy.Variable(d)
-            return cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(A @ x - y)), constraint(x)).solve(
-                solver
-            )
+            task = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(A @ x - y)), constraint(x))
+            task.solve(solver, **options)
+            return within.project(x.value)
+
+        def accurate(x):
+            return np.mean((y - A @ x) ** 2) <= (1 + GAP) * fit.risk
 
         ours = partial(mw.recover, A, y, within)
-        assert ours().status == "optimal"
-        assert np.isclose(n * ours().risk, solve("SCS"), rtol=1e-3)
-        return Contest(
-            ours, {f"cvxpy, {name}": partial(solve, name) for name in ("SCS", "CLARABEL")}
-        )
+        assert (fit := ours()).status == "optimal"
+        scs = loosest(lambda tol: solve("SCS", eps=tol), accurate)
+        return Contest(ours, {"cvxpy, SCS": scs, "cvxpy, Clarabel": partial(solve, "CLARABEL")})
 
     return contest
 

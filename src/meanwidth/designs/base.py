@@ -4,11 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks, squared_modulus
+from meanwidth.core.arrays import Array, blocks, squared_modulus, squared_norm
 
 Value = TypeVar("Value")
 
@@ -16,6 +16,21 @@ Value = TypeVar("Value")
 _EXACT_NORM_ENTRIES = 2**18
 # Random probes that estimate each squared norm to about 35%, enough to rank and precondition.
 _NORM_PROBES = 16
+
+
+class StoredColumns(NamedTuple):
+    """Columns for a kernel: column j is values[starts[j]:starts[j + 1]] - means[j] * direction.
+
+    The values sit in the given `rows`, or fill the column if that is None. Each column is
+    orthogonal to `direction`, whose squared norm is `mass`, or has a mean of zero.
+    """
+
+    values: Array
+    rows: Array | None
+    starts: Array
+    means: Array
+    direction: Array
+    mass: float
 
 
 class Design(ABC):
@@ -76,6 +91,14 @@ class Design(ABC):
             columns[block] = self.forward(units).T
         return columns
 
+    def stored_columns(self, indices: Array) -> StoredColumns:
+        """These columns, as sparse as the design keeps them."""
+        rows, means = self.shape[0], np.zeros(len(indices), self.dtype)
+        starts = rows * np.arange(len(indices) + 1)
+        return StoredColumns(
+            self.columns(indices).ravel(), None, starts, means, np.zeros(rows), 0.0
+        )
+
     def to_array(self) -> Array:
         """The whole matrix, for a `dense` or a small design. Do not write to it."""
         return self.columns(np.arange(self.shape[1])).T
@@ -110,6 +133,15 @@ class Design(ABC):
     @cached_property
     def squared_column_norms(self) -> Array:
         return self.column_squares(np.ones(self.shape[0]), np.zeros(self.shape[1]))
+
+    @cached_property
+    def mean_squared_column_norm(self) -> float:
+        """For a large operator an estimate, from one product."""
+        rows, d = self.shape
+        if self.explicit or rows * d <= _EXACT_NORM_ENTRIES:
+            return float(self.squared_column_norms.mean())
+        probe = np.random.default_rng(0).random(d) - 0.5
+        return squared_norm(self.forward(probe)) / squared_norm(probe)
 
     @cached_property
     def column_magnitudes(self) -> Array:

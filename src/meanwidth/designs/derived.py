@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
-from meanwidth.designs.base import Design, by_rows
+from meanwidth.designs.base import Design, StoredColumns, by_rows
 
 
 class Adjusted(Design):
@@ -63,6 +63,18 @@ class Adjusted(Design):
         rows *= self.column_scale
         rows *= self.row_scale[block, None]
         return rows
+
+    def stored_columns(self, indices: Array) -> StoredColumns:
+        if self.dense:
+            return super().stored_columns(indices)
+        values, rows, starts, *_ = self.inner.stored_columns(indices)
+        scales = self.column_scale[indices]
+        values = values * np.repeat(scales, np.diff(starts))
+        values *= np.tile(self.row_scale, len(indices)) if rows is None else self.row_scale[rows]
+        means = (self.centre[indices] * scales).astype(self.dtype)
+        return StoredColumns(
+            values, rows, starts, means, self.row_scale, squared_norm(self.row_scale)
+        )
 
     def take_columns(self, indices: Array) -> Design:
         part = self.inner.take_columns(indices)

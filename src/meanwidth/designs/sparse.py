@@ -7,7 +7,7 @@ import scipy.sparse
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, squared_modulus
-from meanwidth.designs.base import Design
+from meanwidth.designs.base import Design, StoredColumns
 
 
 class SparseMatrix(Design):
@@ -43,6 +43,12 @@ class SparseMatrix(Design):
 
     def columns(self, indices: Array) -> Array:
         return self._transposed[indices].toarray()
+
+    def stored_columns(self, indices: Array) -> StoredColumns:
+        part, means = self.matrix[:, indices], np.zeros(len(indices), self.dtype)
+        # Unsigned indices spare the kernels a test for negative ones.
+        rows, starts = part.indices.astype(np.uintp), part.indptr.astype(np.intp)
+        return StoredColumns(part.data, rows, starts, means, np.zeros(self.shape[0]), 0.0)
 
     def take_rows(self, rows: Array) -> "SparseMatrix":
         return SparseMatrix(self.matrix[rows])

@@ -126,6 +126,10 @@ def _refine(problem: Problem, table: Table, x: Array) -> tuple[Refined, list[str
                 used.append(_name(refiner))
             if table.finished(problem, refined) or problem.budget.exhausted():
                 break
+    for polisher, applies in table.polishers if refined.point.loss <= problem.zero_loss else ():
+        if applies(problem) and (latest := polisher(problem, refined.point)).converged:
+            refined = replace(refined, point=latest.point)
+            used.append(_name(polisher))
     return refined, used
 
 

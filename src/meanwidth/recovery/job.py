@@ -19,6 +19,9 @@ from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.options import Options
 from meanwidth.sets.base import Ball, Set, Sized, as_set
 
+# A ball with more than this share of its radius unspent does not bind.
+_SLACK = 1e-3
+
 
 class Job:
     """A and the options, ready to fit any number of measurement vectors and sets."""
@@ -40,6 +43,11 @@ class Job:
         checked = as_set(name, within)
         checked.check_dimension(self.design.shape[1])
         return self.dataset.pose(y, checked, self.budget)
+
+    def fit(self, y: Any, within: Any, report: Callable[..., None] | None = None) -> Fit:
+        measured = self.measurements(y)
+        posed = self.pose(measured, within)
+        return self.conclude(measured, within, posed, *self.search(measured, posed, report))
 
     def search(
         self, y: Array, posed: Posed, report: Callable[..., None] | None = None
@@ -74,7 +82,7 @@ class Job:
         risk, per_risk = float(total) / dataset.rows, dataset.rows * posed.gain**2
         penalty = None
         if dataset.model is LINEAR and isinstance(found, Ball):
-            tight = found.is_tight(outcome.point.x)
+            tight = found.size_of(outcome.point.x) >= found.size * (1 - _SLACK)
             penalty = found.dual_norm(outcome.point.downhill) / per_risk if tight else 0.0
         if selection is not None and selection.rule == "discrepancy":
             selection = replace(selection, risks=selection.risks / per_risk)

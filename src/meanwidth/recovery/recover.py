@@ -68,11 +68,8 @@ def recover(
         "time_limit": time_limit,
         "seed": seed,
     }
-    job = Job(A, y, given)
-    measured = job.measurements(y)
-    posed = job.pose(measured, within)
     with progress("Recovering") as report:
-        fit = job.conclude(measured, within, posed, *job.search(measured, posed, report))
+        fit = Job(A, y, given).fit(y, within, report)
     warn_unless_ok([fit])
     return fit
 

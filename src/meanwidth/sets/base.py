@@ -18,6 +18,8 @@ from meanwidth.sets.support_curves import cone_curve
 
 # Relative distance within which a point counts as lying on a boundary.
 BOUNDARY_TOLERANCE = 1e-9
+# The share of a norm below which its parts are dust.
+_DUST = 1e-5
 
 
 class Set(Geometry, ABC):
@@ -175,6 +177,10 @@ class Ball(Sized, ConvexSet):
 
     def unbounded_part(self, g: Array) -> Array | None:
         return g if self.size == math.inf else None
+
+    def without_dust(self, x: Array) -> Array:
+        """x less the parts that are too small to be told from the error of an iterative solver."""
+        return self.resized(self.size_of(x) * (1 - _DUST)).project_flat(x)
 
     def is_tight(self, x: Array) -> bool:
         """Whether x lies on the boundary."""

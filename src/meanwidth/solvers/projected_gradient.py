@@ -38,13 +38,17 @@ class StoppingRule:
         self._provable = problem.model is LINEAR and problem.convex_set
         self._loss = self._slope = math.inf
         self._steps = self._last_progress = 0
+        self._next_look = 0.0
 
     def __call__(self, x: Array, loss: float, downhill: Array) -> bool:
         problem = self._problem
-        open_gap, slope = self._optimality(x, loss, downhill)
+        self._steps += 1
+        due = self._steps >= self._next_look
+        open_gap, slope = self._optimality(x, loss, downhill) if due else (math.inf, self._slope)
         if is_proved(problem, loss, max(loss - 2 * open_gap, 0), share=0.8):
             return True
-        self._steps += 1
+        if due and 0 < open_gap < math.inf and problem.tol:  # a step gains less than a digit
+            self._next_look = self._steps + math.log10(open_gap / (problem.tol * loss))
         # The loss stops changing long before the gap is closed, so a falling gap is progress too.
         if loss < self._loss * (1 - _PROGRESS * problem.tol) or slope < 0.9 * self._slope:
             self._loss, self._slope = min(loss, self._loss), min(slope, self._slope)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from meanwidth.core.arrays import reciprocal, squared_modulus
+from meanwidth.core.arrays import Array, reciprocal, squared_modulus
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.doubts.noise import noise_ceiling, residual_check
 from meanwidth.recovery.driver import Outcome
+from meanwidth.sets import Ball
 
 # With fewer spare equations, the residual says too little about the noise to test against it.
 _LEAST_SPARE = 10
@@ -17,7 +18,10 @@ _DETECTION = 1.64
 
 def checks(outcome: Outcome) -> Iterator[Check]:
     problem, point = outcome.problem, outcome.point
-    parameters = problem.within.degrees_of_freedom(point.x)
+    exact = point.loss <= problem.exact_loss
+    parameters = (
+        _parameters(problem, point.x) if exact else problem.within.degrees_of_freedom(point.x)
+    )
     yield _uniqueness(outcome, parameters)
     if problem.sigma is not None:
         remedy = "Enlarge the set, or check sigma and look for outliers."
@@ -27,6 +31,14 @@ def checks(outcome: Outcome) -> Iterator[Check]:
         problem.sigma or (problem.sigma is None and spare >= _LEAST_SPARE)
     ):
         yield _detection(outcome, parameters)
+
+
+def _parameters(problem: Problem, x: Array) -> int | None:
+    """The free parameters of an exact fit, leaving out those that only absorb rounding."""
+    within = problem.within
+    if isinstance(within, Ball) and within.size_of(x) >= within.known_size * (1 - problem.tol):
+        return within.structure_dimension(within.without_dust(x))
+    return within.degrees_of_freedom(x)
 
 
 def _uniqueness(outcome: Outcome, parameters: int | None) -> Check:

@@ -21,6 +21,7 @@ class Table:
         settled: Whether the attempts so far, oldest first, make more starts pointless.
         restarts: Tried after `starts` in the same way, each from the best point so far.
         finished: Whether a refined point needs no further refiner.
+        polishers: Refiners that are all run on an exact fit, to tidy it.
     """
 
     starts: Sequence[tuple[Starter, Condition]]
@@ -28,6 +29,7 @@ class Table:
     bounds: Sequence[tuple[Bounder, Condition]]
     settled: Callable[[Problem, Sequence[Refined]], bool]
     restarts: Sequence[tuple[Restarter, Condition]] = ()
+    polishers: Sequence[tuple[Refiner, Condition]] = ()
     finished: Callable[[Problem, Refined], bool] = lambda problem, refined: refined.converged
 
 

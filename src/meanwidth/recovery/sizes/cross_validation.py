@@ -147,7 +147,7 @@ def _penalty(outcomes: list[Outcome]) -> float:
     for outcome in outcomes:
         ball, point = outcome.problem.within, outcome.point
         assert isinstance(ball, Ball)
-        if point.loss > outcome.problem.exact_loss and ball.is_tight(point.x):
+        if point.loss > outcome.problem.exact_loss and ball.size_of(point.x) > 0.99 * ball.size:
             total += ball.dual_norm(point.downhill)
     return total
 

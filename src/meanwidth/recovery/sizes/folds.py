@@ -10,13 +10,12 @@ from meanwidth.models import LINEAR
 from meanwidth.recovery.dataset import Dataset
 from meanwidth.sets import Set
 
-FOLDS = 5
 # With this many rows for each column, a fold is replaced by a summary of its rows.
 _TALL = 15
 _FEW_ENTRIES = 2**16
 
 
-def fold_labels(dataset: Dataset, y: Array, rng: np.random.Generator) -> Array:
+def fold_labels(dataset: Dataset, y: Array, rng: np.random.Generator, folds: int = 5) -> Array:
     """Each row's fold, or -1 for a row of no weight.
 
     Rows are dealt out in the order of y, so that the folds are alike and do not depend on the
@@ -31,7 +30,7 @@ def fold_labels(dataset: Dataset, y: Array, rng: np.random.Generator) -> Array:
         signature = (signature / (np.abs(signature).max() or 1)).astype(np.float32)
         _, ranks = np.unique(ranks + 1j * signature.astype(float), return_inverse=True)
     distinct = ranks.max() + 1
-    folds = min(FOLDS, distinct)
+    folds = min(folds, distinct)
     deals = rng.permuted(np.tile(np.arange(folds), (distinct // folds + 1, 1)), axis=1)
     labels = np.full(dataset.rows, -1)
     labels[used] = deals.ravel()[ranks]

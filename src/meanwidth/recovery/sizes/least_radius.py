@@ -4,16 +4,16 @@ import math
 from dataclasses import replace
 
 from meanwidth.core.arrays import inner
-from meanwidth.models.duality import without_rounding
+from meanwidth.models.duality import is_proved, without_rounding
 from meanwidth.recovery.driver import Outcome
-from meanwidth.recovery.sizes.trials import Trials, small_radius
+from meanwidth.recovery.sizes.trials import Trials, resized, small_radius
 from meanwidth.sets import Ball
 
 _MAX_STEPS = 60
 # Far from the answer, a solve with this relative gap tells the next radius well enough.
 _LOOSE = 0.1
-# Exact data are fitted at the least radius itself; this share of the tolerance is added if not.
-_EXACT_MARGIN = 0.05
+# After a step of at most this many tolerances, less than half a tolerance is left to go.
+_LAST_STEP = 4
 # In the phase model, steps grow the radius by at most this factor, and search afresh while the
 # residual is above this share of y.
 _GROWTH, _LOST = 1.5, 0.1
@@ -69,16 +69,21 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
             break
         least = max(least, landing)
         step = (least - radius) / least if least else 0.0
-        if noise:
-            radius = max(least * (1 + tol / 2), radius)
-        else:
-            radius = least if step > tol else max(least, radius) * (1 + _EXACT_MARGIN * tol)
-        gap = max(tol, min(_LOOSE, step)) if step > 0 else tol * _LOOSE
-        outcome = trials.solve(radius, search=False, tol=gap)
+        # Exact data are fitted at the bound itself, unless that is too close to tell from it.
+        margin = tol / 2 if noise or step <= _LAST_STEP * tol else 0.0
+        radius = max(least * (1 + margin), radius * (1 + tol / 8))
+        # A gap takes this share of itself off the next bound, which needs only be good to step^2.
+        point = outcome.point
+        leverage = math.sqrt(noise * point.loss) / (radius * ball.dual_norm(point.downhill))
+        gap = min(_LOOSE, max(tol / 8, step**2) / (leverage + step**2 or 1.0))
+        outcome = trials.solve(radius, search=False, prove=True, tol=max(gap, tol))
         if outcome.point.loss <= enough:
-            final = trials.solve(radius, search=False, prove=True)
-            proved = final.status != "optimal" or radius <= least * (1 + tol)
-            return final if proved else replace(final, status="local")
+            if not is_proved(problem, outcome.point.loss, outcome.bound):
+                outcome = trials.solve(radius, search=False, prove=True)
+            radius = min(radius, ball.size_of(outcome.point.x))
+            proved = outcome.status != "optimal" or radius <= least * (1 + tol)
+            status = outcome.status if proved else "local"
+            return replace(outcome, problem=resized(problem, radius), status=status)
     return replace(outcome, status="stopped")
 
 

@@ -16,7 +16,8 @@ def pivoted_qr(problem: Problem, start: Point) -> Refined:
     """With unit columns A P = Q R, solve R x = Q'y on the columns that are independent.
 
     The residual is taken as the part of y outside the span of those columns, so that it is
-    orthogonal to them to rounding however large x is. Dependent columns get zero.
+    orthogonal to them to rounding however large x is. Of many solutions, the one of least
+    norm in those units is returned.
     """
     subspace = Subspace(problem)
     reflectors, scalars, order, rank = subspace.design.remember(
@@ -29,10 +30,7 @@ def pivoted_qr(problem: Problem, start: Point) -> Refined:
         factors = (reflectors[:, :rank], scalars[:rank])
         adjoint = "C" if problem.is_complex else "T"
         rotated = reflect("L", adjoint, *factors, problem.y[:, None], 1)[0]
-        triangle = reflectors[:rank, :rank]
-        x[order[:rank]] = scipy.linalg.solve_triangular(
-            triangle, rotated[:rank, 0], check_finite=False
-        )
+        x[order] = _least_norm_solution(reflectors, rotated[:rank, 0])
         rotated[:rank] = 0
         residual = reflect("L", "N", *factors, rotated, 1)[0].ravel()
     point = Point(problem, subspace.signal(x * subspace.scales), residual=residual)
@@ -47,3 +45,13 @@ def _factor(subspace: Subspace) -> tuple[Array, Array, Array, int]:
     reflectors, order, scalars, *_ = pivoted(columns.T, lwork=workspace, overwrite_a=True)
     rank = int(np.count_nonzero(np.abs(reflectors.diagonal()) > ORTHOGONAL / 2))
     return reflectors, scalars, order - 1, rank
+
+
+def _least_norm_solution(reflectors: Array, values: Array) -> Array:
+    rank = values.size
+    if rank == reflectors.shape[1]:
+        return scipy.linalg.solve_triangular(reflectors[:rank], values, check_finite=False)
+    basis, triangle = scipy.linalg.qr(
+        np.triu(reflectors[:rank]).conj().T, mode="economic", overwrite_a=True
+    )
+    return basis @ scipy.linalg.solve_triangular(triangle, values, "C", check_finite=False)

@@ -119,7 +119,7 @@ def _estimated_multiplier(region: Polyhedron, point: Point) -> float:
 def _batch_size(problem: Problem, region: Polyhedron, support: int) -> int:
     rows, d = problem.design.shape
     if not region.budget:  # with no budget to keep them out, about half of the entries move
-        return rows
+        return max(32, rows)
     return max(32, min(rows // 10, d // 8), support // 2)
 
 

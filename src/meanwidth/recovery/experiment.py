@@ -1,0 +1,91 @@
+"""Repeating a fit on parts of its data, and on simulated data."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanwidth.core.arrays import Array, reciprocal, squared_modulus
+from meanwidth.core.results import Fit
+from meanwidth.models import distance
+from meanwidth.recovery.job import Job
+from meanwidth.recovery.sizes.folds import fold_labels
+from meanwidth.sets.base import Set, as_set
+
+
+class Experiment:
+    """The data of a fit, and the means to repeat the fit on other data."""
+
+    def __init__(self, A: Any, y: ArrayLike, fit: Fit, report: Callable[..., None]) -> None:
+        self.fit, self._report = fit, report
+        self._options = {**fit.request, "start": None, "certify": False}
+        self._within = self._options.pop("within")
+        job = Job(A, y, self._options)
+        self.dataset, self.y = job.dataset, job.measurements(y)
+        if fit.x.size != job.design.shape[1] or not self._explains_y(fit):
+            raise ValueError("fit was not made from this A and y")
+        self.problem = job.pose(self.y, fit.within).problem
+        self.rows = self.dataset.weighted_rows
+        self._rng = np.random.default_rng([job.options.seed, 1])
+
+    def _explains_y(self, fit: Fit) -> bool:
+        if fit.residual.size != self.y.size:
+            return False
+        mismatch = np.abs(self.y - self._fitted(fit) - fit.residual.ravel()).max()
+        return bool(mismatch <= 1e-5 * (np.abs(self.y).max() + np.abs(fit.residual).max()))
+
+    def _fitted(self, fit: Fit) -> Array:
+        return self.dataset.predict(fit.x.ravel()) + fit.intercept
+
+    def refit(self, y: Array, within: Set | None, **changes: Any) -> Fit:
+        return Job(self.dataset.design, y, self._options | changes).fit(y, within)
+
+    def _repeat(self, y: Array, **changes: Any) -> Fit:
+        self._report()
+        return self.refit(y, self._within, **changes)
+
+    def _without_each_fold(self, folds: int) -> list[tuple[Array, Fit]]:
+        labels, weights = (
+            fold_labels(self.dataset, self.y, self._rng, folds),
+            self.dataset.all_weights,
+        )
+        masks = [labels == label for label in range(labels.max() + 1)]
+        return [(held, self._repeat(self.y, sample_weight=weights * ~held)) for held in masks]
+
+    def held_out_risk(self, folds: int) -> float:
+        weights = self.dataset.all_weights
+        refits = self._without_each_fold(folds)
+        losses = [squared_modulus(fit.residual.ravel()) @ (weights * held) for held, fit in refits]
+        return float(sum(losses)) / self.rows
+
+    def selection_frequency(self, folds: int, rounds: int) -> Array:
+        counts, total = np.zeros(self.fit.x.shape), 0
+        for _ in range(rounds):
+            for _, fit in self._without_each_fold(folds):
+                counts, total = counts + (fit.x != 0), total + 1
+        return counts / total
+
+    def spare_equations(self, fit: Fit) -> int:
+        """The equations less the parameters of a fit; all unknowns count if the set cannot say."""
+        parameters = as_set("within", fit.within).degrees_of_freedom(fit.x.ravel())
+        return self.problem.equations - (
+            self.problem.unknowns if parameters is None else parameters
+        )
+
+    def noise_level(self, fit: Fit) -> float:
+        """The residual's, allowing for the noise that the fitted parameters absorbed."""
+        per_measurement = self.problem.equations / self.problem.n
+        return math.sqrt(fit.risk * self.dataset.rows * per_measurement / self.spare_equations(fit))
+
+    def simulated_error(self, pilot: Fit, sigma: float, count: int) -> float:
+        """The median distance from the pilot of refits to noisy measurements of it."""
+        clean, spreads = self._fitted(pilot), sigma * np.sqrt(reciprocal(self.dataset.all_weights))
+        errors = []
+        for _ in range(count):
+            noise = self._rng.standard_normal(clean.size)
+            if self.problem.equations > self.problem.n:
+                noise = (noise + 1j * self._rng.standard_normal(clean.size)) / math.sqrt(2)
+            errors.append(distance(self._repeat(clean + spreads * noise).x, pilot.x, pilot.model))
+        return float(np.median(errors))

@@ -1,0 +1,233 @@
+"""Block coordinate descent over sums of norms: groups, complex entries and sparse matrices."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, largest
+from meanwidth.core.jit import kernel, square
+from meanwidth.designs.base import StoredColumns
+from meanwidth.models.duality import gap_is_closed
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import GroupBall, L1Ball
+from meanwidth.solvers.column_pool import pool_capacity
+from meanwidth.solvers.roles import Refined
+
+_MAX_ROUNDS = 40
+# A rough solve ends at this relative gap, or after this many sweeps.
+_ROUGH_GAP, _ROUGH_SWEEPS = 0.5, 20
+# A problem that needs more sweeps than this to finish is better left to another method.
+_FINAL_SWEEPS = 500
+# Solves become final once the blocks that want in are below this share of those in use.
+_FEW_VIOLATORS = 0.1
+# Blocks that would want in at this share of the multiplier are kept at hand.
+_NEAR_MISS = 0.9
+# Blocks at zero are visited only once in this many sweeps.
+_IDLE_PERIOD = 4
+
+
+class _Blocks(NamedTuple):
+    """The working set: block b owns the stored columns from edges[b] to edges[b + 1]."""
+
+    edges: Array
+    costs: Array
+    curvatures: Array
+
+
+def is_sum_of_norms(problem: Problem) -> bool:
+    ball = problem.within
+    if isinstance(ball, L1Ball) and (
+        ball.nonnegative or ball.unbounded_part(problem.zeros()) is not None
+    ):
+        return False
+    return isinstance(ball, L1Ball | GroupBall) and 0 < ball.known_size < math.inf
+
+
+def block_descent(problem: Problem, start: Point) -> Refined:
+    """Minimise over {sum_b c_b |x_b| <= R} on a working set of blocks, with no Gram matrix.
+
+    A block takes the proximal step of the augmented Lagrangian
+    |r|^2 / 2 + (m + rho (sum_b c_b |x_b| - R))_+^2 / (2 rho), at the length 1 / |A_b|^2, and the
+    multiplier m is updated after each sweep.
+    """
+    ball, design = problem.within, problem.design
+    assert isinstance(ball, L1Ball | GroupBall)
+    block_of = ball.group_of if isinstance(ball, GroupBall) else np.arange(problem.d)
+    weights = ball.weights if isinstance(ball, L1Ball) else None
+    costs = np.ones(block_of.max() + 1) if weights is None else weights
+
+    def norms(values: Array) -> Array:
+        return ball.group_norms(values) if isinstance(ball, GroupBall) else np.abs(values)
+
+    point, final, rough_design = start, False, design.rough()
+    multiplier = (
+        max(np.vdot(start.downhill, start.x).real, 0) / ball.known_size if start.x.any() else 0.0
+    )
+    for _ in range(_MAX_ROUNDS):
+        exact = final or problem.is_complex or (point is start and multiplier > 0)
+        demand = norms(point.downhill if exact else rough_design.adjoint(point.residual)) / costs
+        used = norms(point.x) > 0
+        demand[used] = 0
+        in_use, wanting = np.count_nonzero(used), np.count_nonzero(demand > multiplier)
+        final = final or (in_use > 0 and wanting <= max(2, _FEW_VIOLATORS * in_use))
+        near = np.flatnonzero(demand > _NEAR_MISS * multiplier)
+        batch = max(in_use, min(design.shape[0], problem.d) * costs.size // (8 * problem.d), 4)
+        used[near[largest(demand[near], batch)]] = True
+
+        members = np.flatnonzero(used[block_of])
+        members = members[np.argsort(block_of[members], kind="stable")]
+        if not members.size or (
+            design.dense and members.size > max(pool_capacity(design), problem.d // 2)
+        ):
+            break
+        point, multiplier, settled = _solve_on(
+            problem, point, members, block_of[members], costs[used], multiplier, final
+        )
+        if final:
+            stretch = (
+                ball.known_size / (ball.size_of(point.x) or 1.0) if multiplier and settled else 1
+            )
+            point = problem.at(problem.project(stretch * point.x))
+            if gap_is_closed(problem, point):
+                return Refined(point, converged=True)
+        if (final and not settled) or problem.budget.exhausted():
+            break
+    point = problem.at(problem.project(point.x))
+    return Refined(min(point, start, key=lambda candidate: candidate.loss), converged=False)
+
+
+def _solve_on(
+    problem: Problem,
+    point: Point,
+    members: Array,
+    labels: Array,
+    costs: Array,
+    multiplier: float,
+    final: bool,
+) -> tuple[Point, float, bool]:
+    ball = problem.within
+    assert isinstance(ball, L1Ball | GroupBall)
+    columns = problem.design.stored_columns(members)
+    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+    entries, residual = point.x[members], point.residual.copy()
+    curvatures = problem.design.squared_column_norms[members[edges[:-1]]]
+    if members.size > costs.size:
+        _bound_curvatures(columns, edges, np.zeros_like(residual), curvatures)
+    effort = (0.2 * problem.tol, _FINAL_SWEEPS) if final else (_ROUGH_GAP, _ROUGH_SWEEPS)
+    multiplier, offset, settled = _sweep(
+        columns, _Blocks(edges, costs, curvatures), entries, residual, ball.known_size, multiplier,
+        point.loss, 0.1 * problem.zero_loss, *effort,
+    )  # fmt: skip
+    x = problem.zeros()
+    x[members] = entries
+    return Point(problem, x, residual=residual + offset * columns.direction), multiplier, settled
+
+
+@kernel
+def _correlation(
+    values: Array, rows: Array | None, start: int, stop: int, residual: Array
+) -> complex:
+    column, total = values[start:stop], residual.dtype.type(0)
+    if rows is None:
+        for i in range(column.size):
+            total += np.conj(column[i]) * residual[i]
+    else:
+        for i in range(start, stop):
+            total += np.conj(values[i]) * residual[rows[i]]
+    return total
+
+
+@kernel
+def _subtract(
+    values: Array, rows: Array | None, start: int, stop: int, step: complex, residual: Array
+) -> None:
+    if rows is None:
+        column = values[start:stop]
+        for i in range(column.size):
+            residual[i] -= step * column[i]
+    else:
+        for i in range(start, stop):
+            residual[rows[i]] -= step * values[i]
+
+
+@kernel
+def _bound_curvatures(columns: StoredColumns, edges: Array, scratch: Array, out: Array) -> None:
+    """Gershgorin's bound on the largest eigenvalue of each block's Gram matrix."""
+    values, rows, starts, means, _, mass = columns
+    for b in range(out.size):
+        out[b] = 0.0
+        for j in range(edges[b], edges[b + 1]):
+            _subtract(values, rows, starts[j], starts[j + 1], -1.0, scratch)
+            total = 0.0
+            for k in range(edges[b], edges[b + 1]):
+                product = _correlation(values, rows, starts[k], starts[k + 1], scratch)
+                total += abs(product - mass * np.conj(means[k]) * means[j])
+            _subtract(values, rows, starts[j], starts[j + 1], 1.0, scratch)
+            out[b] = max(out[b], total)
+
+
+@kernel
+def _sweep(
+    columns: StoredColumns,
+    blocks: _Blocks,
+    x: Array,
+    residual: Array,
+    radius: float,
+    multiplier: float,
+    loss: float,
+    zero_loss: float,
+    tolerance: float,
+    sweeps: int,
+) -> tuple[float, complex, bool]:
+    """Returns the multiplier, the offset and whether the gap closed.
+
+    The true residual is `residual + offset * direction`, which keeps sparse updates sparse.
+    """
+    values, rows, starts, means, direction, mass = columns
+    edges, costs, curvatures = blocks
+    sizes, target, offset = np.zeros(costs.size), np.empty_like(x), x.dtype.type(0)
+    for b in range(costs.size):
+        for j in range(edges[b], edges[b + 1]):
+            sizes[b] += square(x[j])
+        sizes[b] = math.sqrt(sizes[b])
+    for sweep in range(sweeps):
+        spent, in_use, in_all = 0.0, 0.0, 0.0
+        for b in range(costs.size):
+            softness = costs[b] ** 2 / curvatures[b] if curvatures[b] else 0.0
+            spent += costs[b] * sizes[b]
+            in_use += softness * (sizes[b] > 0)
+            in_all += softness
+        rho = 1 / (in_use or in_all)
+        spent_before, highest, paid = spent, 0.0, 0.0
+        for b in range(costs.size):
+            if curvatures[b] == 0 or (sizes[b] == 0 and sweep % _IDLE_PERIOD):
+                continue
+            demand, length = 0.0, 0.0
+            for j in range(edges[b], edges[b + 1]):
+                correlation = _correlation(values, rows, starts[j], starts[j + 1], residual)
+                correlation += offset * mass * np.conj(means[j])
+                target[j] = x[j] + correlation * (1 / curvatures[b])
+                demand += square(correlation)
+                length += square(target[j])
+                paid += (np.conj(correlation) * x[j]).real
+            highest, length = max(highest, math.sqrt(demand) / costs[b]), math.sqrt(length)
+            spent -= costs[b] * sizes[b]
+            price = costs[b] * (multiplier + rho * (spent - radius))
+            size = (curvatures[b] * length - price) / (curvatures[b] + rho * costs[b] ** 2)
+            sizes[b] = max(0.0, min(length, size))
+            spent += costs[b] * sizes[b]
+            for j in range(edges[b], edges[b + 1]):
+                step = target[j] * (sizes[b] / length if length else 0.0) - x[j]
+                if step != 0:
+                    _subtract(values, rows, starts[j], starts[j + 1], step, residual)
+                    offset += step * means[j]
+                    x[j] += step
+        multiplier = max(0.0, multiplier + 0.5 * rho * (spent - radius))
+        loss = 0.0
+        for i in range(residual.size):
+            loss += square(residual[i] + offset * direction[i])
+        gap = abs(highest * spent_before - paid) + highest * abs(radius - spent)
+        if gap <= tolerance * loss or loss <= zero_loss:
+            return multiplier, offset, True
+    return multiplier, offset, False

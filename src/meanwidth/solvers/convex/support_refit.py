@@ -1,0 +1,31 @@
+"""Clearing the dust that a first-order method leaves on an exact fit."""
+
+import numpy as np
+
+from meanwidth.core.arrays import reciprocal
+from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import Ball
+from meanwidth.solvers.convex.subspace import least_squares_by_products
+from meanwidth.solvers.roles import Refined
+
+
+def support_refit(problem: Problem, start: Point) -> Refined:
+    """Fit y on the entries that are more than dust, and keep that if it is as exact and inside."""
+    ball = problem.within
+    assert isinstance(ball, Ball)
+    support = np.flatnonzero(ball.without_dust(start.x))
+    if not 0 < support.size < min(np.count_nonzero(start.x), problem.n):
+        return Refined(start, converged=False)
+    design = problem.design.take_columns(support)
+    scales = np.full(support.size, problem.design.mean_squared_column_norm**-0.5)
+    if design.explicit:
+        scales = reciprocal(np.sqrt(problem.design.squared_column_norms[support]))
+    target = problem.y - design.forward(start.x[support])
+    step, _, _ = least_squares_by_products(
+        design, scales, target, problem.zero_loss / 100, problem.budget
+    )
+    x = problem.zeros()
+    x[support] = start.x[support] + step
+    refitted = problem.at(x * min(1, ball.known_size / ball.size_of(x)))
+    exact = refitted.loss <= problem.zero_loss
+    return Refined(refitted if exact else start, converged=exact)
