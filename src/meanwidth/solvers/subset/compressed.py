@@ -26,7 +26,7 @@ def compress(problem: Problem, indices: Array) -> Compressed:
     for block in blocks(rows, count, max(2**20, 2 * count**2)):
         vectors = np.hstack([vectors, np.vstack([columns[:, block], problem.y[block]])])
         if vectors.shape[1] > count:
-            vectors = np.linalg.qr(vectors.T, mode="r").T
+            vectors = np.transpose(np.linalg.qr(vectors.T, mode="r"))
     return Compressed(np.ascontiguousarray(vectors), scales)
 
 

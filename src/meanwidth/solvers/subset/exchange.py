@@ -1,6 +1,7 @@
 """The quick search for a best subset: forward selection, swaps, and growing and shrinking."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -82,8 +83,12 @@ def exchange(problem: Problem, start: Point) -> Refined:
     decisive = search.s <= 1 or is_decisive(problem, point.loss, margins.weak, margins.overlap)
     tied = margins.tied or _tied_outside(problem, search, fit, outsiders)
     if search.pool.columns.size <= _REMEMBERED_ENTRIES:
-        problem.design.remember(exchange, dict)["last"] = (problem.y, problem.within, search.pool)
+        _shelf(problem)["last"] = (problem.y, problem.within, search.pool)
     return Refined(point, converged=True, decisive=decisive, ambiguous=tied)
+
+
+def _shelf(problem: Problem) -> dict[str, Any]:
+    return problem.design.remember(exchange, dict)
 
 
 def _inherited_pool(problem: Problem, x: Array) -> ColumnPool | None:
@@ -91,7 +96,7 @@ def _inherited_pool(problem: Problem, x: Array) -> ColumnPool | None:
 
     A start at 0 inherits nothing, so a fit from scratch never depends on what came before it.
     """
-    y, within, pool = problem.design.remember(exchange, dict).pop("last", (None, None, None))
+    y, within, pool = _shelf(problem).pop("last", (None, None, None))
     assert isinstance(problem.within, Sparse)
     if y is not problem.y or within.s == problem.within.s or within.keep != problem.within.keep:
         return None

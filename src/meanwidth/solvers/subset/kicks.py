@@ -13,46 +13,65 @@ from meanwidth.solvers.subset.scales import inverse_norms
 # All columns are pooled if there are no more than this.
 _POOL = 512
 _BATCH = 128
-_KICKS_PER_ROUND = 40
+_KICKS_PER_ROUND = 25
 # For each column of the support, the kicks without a gain that end the search: before the first
 # gain, and after it.
 _FIRST_PATIENCE, _PATIENCE = 20, 150
 _MAX_DROPS = 12
 # Entries of the tableau that the kicks may update; about a tenth of a second.
 _WORK = 3e8
+# A kick passes over the tableau about this often for each column that it may drop.
+_PASSES_PER_DROP = 6
+_LEAST_ROUNDS = 8
+# After this many rounds without a gain, a new pool is begun from this share of the best support.
+_ROUNDS_PER_POOL, _SHARE_RETAINED = 2, 0.25
 
 
 def kicks(problem: Problem, best: Point) -> Iterator[Array]:
     """Drop some columns at random, force others in, search, and keep the result if it is better.
 
     Between rounds of kicks the pool takes in the columns that would gain most from a swap, since
-    among collinear columns the correlation with the residual misses them.
+    among collinear columns the correlation with the residual misses them. A pool that has nothing
+    more to give is replaced by one without most of the best support, to reach another basin.
     """
-    size = np.count_nonzero(best.x)
-    search = PooledSearch(problem, best.x, max(_POOL, 4 * size))
+    size = int(np.count_nonzero(best.x))
+    search = _begin(problem, best, size)
     s, rng = search.s, problem.rng
-    scores = np.abs(best.downhill) * inverse_norms(problem.design)
-    search.admit(scores, problem.d if problem.d <= _POOL else max(_BATCH, size))
-    point, work, idle = best, 0.0, 0
+    point, work, idle, rounds_in_vain, last_loss = best, 0.0, 0, 0, best.loss
     most_drops = min(max(s // 2 + 1, 3), s, _MAX_DROPS)
-    patience = max(s * min(_FIRST_PATIENCE, problem.d // 4), _KICKS_PER_ROUND)
+    patience = max(s * min(_FIRST_PATIENCE, problem.d // 4), 2 * _KICKS_PER_ROUND)
     while work < _WORK and idle < patience and point.loss > problem.zero_loss:
         if problem.budget.exhausted():
             break
-        per_kick = 6 * (most_drops + 2) * (size + 2) * len(search.pool)
-        count = int(np.clip(_WORK / 8 / per_kick, 2, _KICKS_PER_ROUND))
+        per_kick = _PASSES_PER_DROP * (most_drops + 2) * (size + 2) * len(search.pool)
+        count = int(np.clip(_WORK / _LEAST_ROUNDS / per_kick, 2, _KICKS_PER_ROUND))
         trials = rng.integers((1, 0, 0), (most_drops + 1, 3, most_drops // 2 + 2), (count, 3))
         trials[0] = 0
         fit = search.run(trials, rng.integers(2**62, size=count * (most_drops + 2)))
-        work += count * per_kick
-        idle += count
-        if fit.point.loss < point.loss - loss_rounding(problem, point.loss):
+        work, idle, loss = work + count * per_kick, idle + count, fit.point.loss
+        if loss < point.loss - loss_rounding(problem, point.loss):
             point, idle, patience = fit.point, 0, max(s * min(_PATIENCE, problem.d // 2), patience)
-        if not search.complete:
+        if search.complete:
+            continue
+        gained, last_loss = loss < last_loss - loss_rounding(problem, loss), loss
+        rounds_in_vain = 0 if gained else rounds_in_vain + 1
+        if rounds_in_vain < _ROUNDS_PER_POOL:
             search.admit(_promise(problem, search, fit), _BATCH)
-            work += problem.design.shape[0] * problem.d * (1 + size / 8)
+        else:
+            part = point.x * (rng.random(problem.d) < _SHARE_RETAINED)
+            search, last_loss = _begin(problem, problem.at(part), size, point.x != 0), np.inf
+        work += problem.design.shape[0] * problem.d * (1 + size / 8)
     if point is not best:
         yield point.x
+
+
+def _begin(problem: Problem, start: Point, size: int, barred: Array | None = None) -> PooledSearch:
+    search = PooledSearch(problem, start.x, max(_POOL, 4 * size))
+    scores = np.abs(start.downhill) * inverse_norms(problem.design)
+    if barred is not None:
+        scores[barred] = 0
+    search.admit(scores, problem.d if problem.d <= _POOL else max(_BATCH, size))
+    return search
 
 
 def _promise(problem: Problem, search: PooledSearch, fit: PoolFit) -> Array:

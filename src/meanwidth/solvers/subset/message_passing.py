@@ -95,10 +95,12 @@ def _with_shared_variance(
         else:
             precisions = 1 / (variance * values + noise)
             weighted = precisions * spectrum.rotate(residual)
-            resolved = variance * (values @ precisions) / d
+            resolved = variance * float(values @ precisions) / d
             pull = scales * problem.adjoint(spectrum.unrotate(weighted))
             observed, error = mean + variance / resolved * pull, variance * (1 / resolved - 1)
-            noise = max(noise * squared_norm(weighted) / precisions.sum(), _LEAST_NOISE * level)
+            noise = max(
+                noise * squared_norm(weighted) / float(precisions.sum()), _LEAST_NOISE * level
+            )
         previous, (x, spread, _) = x, prior.posterior(observed, error)
         if squared_norm(x - previous) <= _SETTLED * squared_norm(x) or problem.budget.exhausted():
             break

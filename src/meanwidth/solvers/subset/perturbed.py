@@ -17,7 +17,7 @@ def perturbed(problem: Problem, best: Point) -> Iterator[Array]:
     """Add Gaussian noise to x, in multiples of the size of its nonzero entries."""
     scales = inverse_norms(problem.design) if counts_columns(problem) else np.ones(problem.d)
     x = best.x * reciprocal(scales)
-    size = math.sqrt(squared_norm(x) / max(np.count_nonzero(x), 1))
+    size = math.sqrt(squared_norm(x) / (np.count_nonzero(x) or 1))
     for distance in _DISTANCES if size else ():
-        noise = problem.rng.standard_normal(problem.unknowns).view(problem.dtype)
+        noise: Array = problem.rng.standard_normal(problem.unknowns).view(problem.dtype)
         yield scales * problem.project(x + distance * size * noise)

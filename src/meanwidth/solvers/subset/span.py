@@ -18,5 +18,5 @@ def outside_span(vector: Array, columns: Array, inverse: Array) -> Array:
 
 def probe_correlations(problem: Problem, columns: Array, inverse: Array) -> Array:
     """A' v, for a patternless v of at most unit norm outside the span: zero for columns within."""
-    probe = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
+    probe: Array = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
     return problem.adjoint(outside_span(probe / squared_norm(probe) ** 0.5, columns, inverse))

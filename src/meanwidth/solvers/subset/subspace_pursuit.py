@@ -1,5 +1,7 @@
 """Subspace pursuit over groups, which settles a clear case in a few rounds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from meanwidth.core.arrays import Array, largest, squared_modulus
@@ -14,8 +16,6 @@ from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, probe_correlations
 _MAX_ROUNDS = 20
 # One correction repairs the normal equations while the inverse Gram matrix stays below this.
 _BENIGN = 1e5
-# Correlation with the selected columns may hide this factor of a rival's gain.
-_HIDDEN = 4
 
 
 def fits_pursuit(problem: Problem) -> bool:
@@ -36,16 +36,15 @@ def subspace_pursuit(problem: Problem, start: Point) -> Refined:
     group_of, s = within.group_of, within.known_size
     pool = ColumnPool(problem.design)
     pool.add(np.flatnonzero(start.x))
-    point, cheapest, stalled = start, 0.0, False
+    point, needed, stalled = start, 0.0, False
     for _ in range(_MAX_ROUNDS):
         gains = np.bincount(group_of, squared_modulus(point.downhill * scales))
         gains[group_of[pool.indices]] = 0
         rounding = loss_rounding(problem, point.loss)
         firm = FIRM_MARGIN * noise_gain(problem, point.loss, len(pool)) + rounding
-        if cheapest > _HIDDEN * gains.max() + firm:
-            return Refined(
-                point, converged=True, decisive=True, ambiguous=_has_twin(problem, within, pool)
-            )
+        if needed > gains.max() + firm:
+            twin = _has_twin(problem, within, pool)
+            return Refined(point, converged=True, decisive=True, ambiguous=twin)
         if stalled or problem.budget.exhausted():
             break
         wanted = np.zeros(gains.size, bool)
@@ -55,24 +54,33 @@ def subspace_pursuit(problem: Problem, start: Point) -> Refined:
         pool.add(np.flatnonzero(missing))
         if (wide := _fit(problem, within, pool)) is None:
             break
-        staying = largest(wide[1], s)
+        staying = largest(wide.costs, s)
         pool.keep(np.isin(group_of[pool.indices], staying, kind="table"))
         if (narrow := _fit(problem, within, pool)) is None:
             break
-        found, costs = narrow
-        if found.loss > point.loss + rounding:
+        if narrow.point.loss > point.loss + rounding:
             break
-        point, cheapest, stalled = found, costs[staying].min(), found.loss > point.loss - rounding
+        point, stalled = narrow.point, narrow.point.loss > point.loss - rounding
+        # Dependence hides part of a rival's gain, and also makes it a better substitute.
+        needed = narrow.costs[staying].min() / wide.inflation**2
     return Refined(point, converged=False)
 
 
-def _fit(problem: Problem, within: GroupSparse, pool: ColumnPool) -> tuple[Point, Array] | None:
-    """Least squares on the pool, and the cost of dropping each group; None if ill-conditioned."""
+class _Fit(NamedTuple):
+    """Least squares, the cost of dropping each group, and the largest variance inflation."""
+
+    point: Point
+    costs: Array
+    inflation: float
+
+
+def _fit(problem: Problem, within: GroupSparse, pool: ColumnPool) -> _Fit | None:
+    """On the pooled columns; None if they are ill-conditioned."""
     try:
         inverse = np.linalg.inv(pool.gram[: len(pool), : len(pool)])
     except np.linalg.LinAlgError:
         return None
-    if not len(pool) or not np.abs(inverse).max() < _BENIGN:
+    if not len(pool) or not (inflation := np.abs(inverse).max()) < _BENIGN:
         return None
     coefficients = inverse @ pool.correlate(problem.y)
     coefficients += inverse @ pool.correlate(problem.y - coefficients @ pool.columns)
@@ -81,7 +89,7 @@ def _fit(problem: Problem, within: GroupSparse, pool: ColumnPool) -> tuple[Point
     costs = np.bincount(groups, (coefficients.conj() * shifts).real, within.group_sizes.size)
     x = problem.zeros()
     x[pool.indices] = coefficients / pool.norms
-    return Point(problem, x, coefficients @ pool.columns), costs
+    return _Fit(Point(problem, x, coefficients @ pool.columns), costs, inflation)
 
 
 def _has_twin(problem: Problem, within: GroupSparse, pool: ColumnPool) -> bool:
