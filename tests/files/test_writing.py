@@ -46,6 +46,12 @@ def test_pictures(tmp_path):
     np.testing.assert_allclose(levels / 65535 * 5 - 1, X, atol=1e-4)
 
 
+def test_a_picture_from_intensities_is_never_its_negative(tmp_path):
+    with pytest.warns(UserWarning, match="shows -x from 0"):
+        save_estimate(replace(FIT, x=-np.eye(2), model="phase"), tmp_path / "x.png")
+    np.testing.assert_array_equal(Image.open(tmp_path / "x.png"), 65535 * np.eye(2))
+
+
 def test_names_cannot_become_formulas(tmp_path):
     names = ("=1+1", "+a", "-a", "@SUM(A1)", "\t=2", 'a;=3,"b')
     fit = replace(FIT, x=X.ravel(), names=names, intercept=2.0, request={"intercept": True})

@@ -1,6 +1,7 @@
 """A summary as text."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -14,6 +15,8 @@ from meanwidth.report.summaries import Section, Summary
 _ROWS_SHOWN = 20
 # Off a terminal no width is imposed, and lines are easier to search when they are whole.
 _UNWRAPPED = 160
+# In characters: between columns, of a column of text that wraps, and of a bar of share 1.
+_GAP, _WRAPPED_TEXT, _LONGEST_BAR = 3, 20, 40
 
 
 def show(summary: Summary, inputs: Mapping[str, str] | None = None) -> None:
@@ -29,14 +32,15 @@ def show(summary: Summary, inputs: Mapping[str, str] | None = None) -> None:
     for section in summary.sections:
         console.print()
         console.print(_text(section.title, "bold"))
-        console.print(Padding(_table(section), (0, 0, 0, 2), expand=False))
-        if (hidden := section.total - min(len(section.rows), _ROWS_SHOWN)) > 0:
-            console.print(_text(f"  and {hidden:,} more", "dim"))
-        if section.note:
-            console.print(Padding(_text(section.note, "dim"), (0, 0, 0, 2), expand=False))
+        for part in _parts(section, console.width, summary.wide):
+            console.print(Padding(part, (0, 0, 0, 2), expand=False))
 
 
-def _table(section: Section) -> Table:
+def _parts(section: Section, room: int, wide: bool) -> Iterator[Table | Text]:
+    """The table, and a remark on whatever it leaves out."""
+    rows = section.rows[:_ROWS_SHOWN]
+    header = section.header or ("",) * len(rows[0])
+    columns = _columns_that_fit(header, rows, room) if wide else len(header)
     table = Table(
         box=box.SIMPLE_HEAD if section.header else None,
         show_header=bool(section.header),
@@ -44,13 +48,30 @@ def _table(section: Section) -> Table:
         pad_edge=False,
         header_style="none",
     )
-    for j, name in enumerate(section.header or [""] * len(section.rows[0])):
-        table.add_column(
-            _text(name), justify="right" if section.is_numeric(j) else "left", overflow="fold"
-        )
-    for row in section.rows[:_ROWS_SHOWN]:
-        table.add_row(*map(_text, row))
-    return table
+    for j, name in enumerate(header[:columns]):
+        heading = Text("\n".join(name.split()) if wide else name)
+        if section.is_numeric(j):
+            table.add_column(heading, justify="right", no_wrap=True)
+        else:
+            table.add_column(heading, overflow="fold")
+    for i, row in enumerate(rows):
+        bar = ["#" * round(_LONGEST_BAR * section.bars[i])] if section.bars else []
+        table.add_row(*map(_text, row[:columns]), *bar)
+    yield table
+    if section.total > len(rows):
+        yield _text(f"and {section.total - len(rows):,} more", "dim")
+    if columns < len(header):
+        yield _text(f"--report and --json also give: {', '.join(header[columns:])}.", "dim")
+    if section.note:
+        yield _text(section.note, "dim")
+
+
+def _columns_that_fit(header: Sequence[str], rows: Sequence[Sequence[str]], room: int) -> int:
+    widths = [
+        min(max(map(len, [*name.split(), *cells])), _WRAPPED_TEXT) + _GAP
+        for name, *cells in zip(header, *rows, strict=True)
+    ]
+    return max(1, sum(total <= room for total in itertools.accumulate(widths)))
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -38,6 +38,15 @@ def save_estimate(fit: Fit, path: Path) -> None:
         _WRITERS[path.suffix.lower()](fit, file)
 
 
+def as_seen(fit: Fit) -> tuple[str, Array]:
+    """The real values that a picture of the estimate shows, and their name."""
+    if np.iscomplexobj(fit.x):
+        return "|x|", np.abs(fit.x)
+    if fit.model == "phase" and fit.x.sum() < 0:  # intensities cannot tell it from its negative
+        return "-x", -fit.x
+    return "x", fit.x
+
+
 def _write_npy(fit: Fit, file: BinaryIO) -> None:
     np.save(file, fit.x, allow_pickle=False)
 
@@ -73,11 +82,10 @@ def _inert(name: str) -> str:
 def _write_png(fit: Fit, file: BinaryIO) -> None:
     from PIL import Image
 
-    values: Array = np.abs(fit.x) if fit.x.dtype.kind == "c" else fit.x
+    shown, values = as_seen(fit)
     black, white = min(values.min(), 0.0), max(values.max(), 0.0)
     levels = np.rint((values - black) / ((white - black) or 1) * _WHITE)
     Image.fromarray(levels.astype(np.uint16)).save(file, "PNG")
-    shown = "|x|" if fit.x.dtype.kind == "c" else "x"
     note(f"the picture shows {shown} from {black:.6g} (black) to {white:.6g} (white)")
 
 

@@ -1,5 +1,7 @@
 """The report of a diagnosis."""
 
+import numpy as np
+
 from meanwidth.report.drawing import BLUE, VERMILION, new_figure
 from meanwidth.report.summaries import (
     Figures,
@@ -31,13 +33,11 @@ def summarise(diagnosis: Diagnosis) -> Summary:
         "set": set_name(diagnosis.within),
     }
     constants = [
-        (name, rounded(getattr(diagnosis, field)), rounded(diagnosis.baseline.get(field)), better)
+        (name, rounded(getattr(diagnosis, field)), rounded(diagnosis.baseline[field]), better)
         for field, (name, better) in _CONSTANTS.items()
     ]
     processes = [
-        (name, *map(rounded, bracket))
-        for name in ("quadratic", "multiplier")
-        if (bracket := getattr(diagnosis, name)) is not None
+        (name, *map(rounded, getattr(diagnosis, name))) for name in ("quadratic", "multiplier")
     ]
     sections = (
         facts("Matrix", setting)
@@ -50,7 +50,7 @@ def summarise(diagnosis: Diagnosis) -> Summary:
             "bad directions, so they err on the good side: they can refute, but never certify.",
         )
         + section(
-            f"Bounds on the empirical processes, within radius {diagnosis.radius:g}",
+            f"Bounds on the processes (radius {diagnosis.radius:g}, sigma {diagnosis.sigma:g})",
             processes,
             ("process", "at least", "at most"),
         )
@@ -59,15 +59,11 @@ def summarise(diagnosis: Diagnosis) -> Summary:
 
 
 def draw(diagnosis: Diagnosis) -> Figures:
-    known = [field for field in _CONSTANTS if getattr(diagnosis, field) is not None]
-    if not known:
-        return
-    figure, _ = new_figure(len(known), height=3)
-    for axes, field in zip(figure.axes, known, strict=True):
-        values = [getattr(diagnosis, field), diagnosis.baseline.get(field)]
-        heights = [value if value is not None and value < float("inf") else 0 for value in values]
-        bars = axes.bar(["A", "Gaussian"], heights, color=[VERMILION, BLUE])
-        axes.bar_label(bars, [rounded(None if v is None else float(v)) for v in values])
+    figure, _ = new_figure(len(_CONSTANTS), height=3)
+    for axes, field in zip(figure.axes, _CONSTANTS, strict=True):
+        values = [float(getattr(diagnosis, field)), float(diagnosis.baseline[field])]
+        bars = axes.bar(["A", "Gaussian"], np.nan_to_num(values, posinf=0), color=[VERMILION, BLUE])
+        axes.bar_label(bars, list(map(rounded, values)))
         axes.set(ylabel=_CONSTANTS[field][0], xlabel=_CONSTANTS[field][1])
         axes.margins(y=0.12)
         axes.grid(False)

@@ -6,8 +6,15 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.results import Fit, Selection
-from meanwidth.report import drawing
-from meanwidth.report.drawing import BLUE, GREY, MOST_VECTOR_MARKS, VERMILION, new_figure
+from meanwidth.files.estimates import as_seen
+from meanwidth.report.drawing import (
+    BLUE,
+    GREY,
+    MOST_VECTOR_MARKS,
+    VERMILION,
+    label_plainly,
+    new_figure,
+)
 from meanwidth.report.summaries import (
     MOST_ROWS,
     Figures,
@@ -72,7 +79,8 @@ def draw(fit: Fit) -> Figures:
     shape = getattr(fit.within, "shape", fit.x.shape)
     x = np.squeeze(fit.x.reshape(shape))
     if x.ndim > 1:
-        yield "Estimate", _picture(x)
+        name, seen = as_seen(fit)
+        yield "Estimate", _picture(x if np.iscomplexobj(x) else seen.reshape(x.shape), name)
     elif fit.names and fit.support.size and np.isrealobj(x):
         yield "Estimate", _bars(fit)
     else:
@@ -82,7 +90,7 @@ def draw(fit: Fit) -> Figures:
         yield "Choice of the size", _selection(fit.selection, fit.within)
 
 
-def _picture(x: Array) -> Any:
+def _picture(x: Array, name: str) -> Any:
     plane = ""
     if x.ndim > 2:
         middle = tuple(side // 2 for side in x.shape[:-2])
@@ -91,13 +99,13 @@ def _picture(x: Array) -> Any:
     layers: list[tuple[str, Array, str, float, float]]
     if np.iscomplexobj(x):
         layers = [
-            ("|x|", np.abs(x), "gray", 0, peak),
+            (name, np.abs(x), "gray", 0, peak),
             ("phase of x (radians)", np.angle(x), "twilight", -np.pi, np.pi),
         ]
     elif min(x.max(), -x.min()) > peak / 4:  # both signs matter
-        layers = [("x", x, "RdBu", -peak, peak)]
+        layers = [(name, x, "RdBu", -peak, peak)]
     else:
-        layers = [("x", x, "gray", min(x.min(), 0), max(x.max(), 0))]
+        layers = [(name, x, "gray", min(x.min(), 0), max(x.max(), 0))]
     figure, _ = new_figure(len(layers), height=3.2 if len(layers) > 1 else 4.2)
     for axes, (label, values, colours, low, high) in zip(figure.axes[:], layers, strict=True):
         aspect: Any = "equal" if max(x.shape) < 4 * min(x.shape) else "auto"
@@ -176,6 +184,6 @@ def _selection(selection: Selection, within: Any) -> Any:
     axes.locator_params("x", integer=isinstance(within.size, int))
     if risks.max() > 30 * risks.min() > 0:
         axes.set_yscale("log", nonpositive="mask")
-        drawing.label_plainly(axes.yaxis)
+        label_plainly(axes.yaxis)
     axes.legend(frameon=False)
     return figure

@@ -8,7 +8,7 @@ from meanwidth.report.summaries import Figures, Summary, rounded, section
 from meanwidth.studies.planning import Plan
 
 _QUANTITIES = {"error": "root-mean-square error", "probability": "probability of exact recovery"}
-_ROWS_LISTED, _LONGEST_BAR = 12, 30
+_ROWS_LISTED = 12
 
 
 def summarise(plan: Plan) -> Summary:
@@ -17,9 +17,9 @@ def summarise(plan: Plan) -> Summary:
     known = np.flatnonzero(np.isfinite(plan.curve.values))
     listed = known[:: -(-known.size // _ROWS_LISTED) or 1]
     n, values = plan.curve.n[listed], plan.curve.values[listed]
-    bars = np.rint(_LONGEST_BAR * values / (values.max(initial=0) or 1)).astype(int)
-    rows = zip(n, map(rounded, values), ["#" * length for length in bars], strict=True)
-    sections = setting(plan) + section("Other sample sizes", rows, ("n", plan.goal, ""))
+    texts = [f"{value:.3f}" if plan.goal == "probability" else rounded(value) for value in values]
+    rows, bars = zip(n, texts, strict=True), values / (values.max(initial=0) or 1)
+    sections = setting(plan) + section("Other sample sizes", rows, ("n", plan.goal), bars=bars)
     return Summary("Plan", verdict, sections, notes=plan.notes)
 
 

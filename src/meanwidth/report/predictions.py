@@ -9,7 +9,7 @@ from meanwidth.studies.prediction import Prediction
 def summarise(prediction: Prediction) -> Summary:
     expected = []
     if prediction.probability is not None:
-        expected.append(f"exact recovery with probability {rounded(prediction.probability)}")
+        expected.append(f"exact recovery with probability {prediction.probability:.3f}")
     if prediction.error is not None:
         expected.append(f"a root-mean-square error of {rounded(prediction.error)}")
     verdict = f"With n = {prediction.n:,}, expect {', and '.join(expected)} ({prediction.kind})."

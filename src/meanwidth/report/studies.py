@@ -19,6 +19,16 @@ if TYPE_CHECKING:
 
 # Errors this far below the largest are exact recoveries, and would flatten the rest of a plot.
 _ROUNDING = 1e-6
+_SETTINGS = {
+    "n": "measurements n",
+    "d": "dimension d",
+    "s": "nonzeros s",
+    "sigma": "noise level sigma",
+    "signal_norm": "signal norm",
+}
+# The most telling first, since a terminal shows only as many as fit.
+_RESULTS = ["error", "predicted_error", "exact", "predicted_probability", "rate", "regime"]
+_RESULTS += ["missed", "doubted", "failed", "seconds"]
 
 
 def summarise(result: Any) -> Summary:
@@ -27,12 +37,12 @@ def summarise(result: Any) -> Summary:
     verdict += f"{study.failed:,} failed with an error." if study.failed else "none failed."
     sections = _frame_section(
         "Fitted exponents",
-        study.exponents,
+        study.exponents.round(2),
         "low and high are 95% limits. missed is the share of fits with a higher risk than the "
         "true signal's.",
     ) + _frame_section(
         "Settings",
-        study.cells.drop(columns="cell"),
+        study.cells[[*study.cells.columns.drop(["cell", *_RESULTS]), *_RESULTS]],
         "error is a root mean square; exact, missed and doubted are shares of the fits. rate has "
         "an unknown constant, and is no error bar.",
     )
@@ -69,8 +79,11 @@ def draw(result: Any) -> Figures:
         groups[curve.sweep, curve.quantity, curve.against].append(curve)
     for (sweep, quantity, against), curves in groups.items():
         for first in range(0, len(curves), len(COLOURS)):
-            figure, axes = new_figure(height=4.4)
-            draw_curves(curves[first : first + len(COLOURS)], axes)
+            shown = curves[first : first + len(COLOURS)]
+            figure, axes = new_figure(height=4.2 + 0.2 * len(shown))
+            draw_curves(shown, axes)
+            axes.get_legend().remove()  # below the axes, it can hide no point
+            figure.legend(loc="outside lower center", frameon=False, fontsize="small")
             part = f"part {first // len(COLOURS) + 1}" if len(curves) > len(COLOURS) else ""
             yield _title(sweep, f"{quantity} against {against}", part), figure
 
@@ -109,7 +122,8 @@ def draw_curves(curves: Sequence["Curve"], axes: "Axes") -> None:
             keys["zero, off the scale"] = "v"
     for label, style in keys.items():
         axes.plot([], [], style, color=GREY, label=label)
-    axes.set(xlabel=_literal(curves[0].against), ylabel=_literal(curves[0].quantity), xscale="log")
+    against = _SETTINGS.get(curves[0].against, curves[0].against)
+    axes.set(xlabel=against, ylabel=curves[0].quantity, xscale="log")
     label_plainly(axes.xaxis)
     if floor > 0:
         axes.set_yscale("log")
@@ -129,7 +143,7 @@ def draw_diagram(diagram: "Diagram", axes: "Axes") -> None:
     if diagram.predicted is not None:
         label = _literal(diagram.predicted_label)
         axes.plot(diagram.s, diagram.predicted, color=VERMILION, linewidth=2.5, label=label)
-    axes.set(xlabel="nonzeros s", ylabel="measurements n", ylim=limits)
+    axes.set(xlabel=_SETTINGS["s"], ylabel=_SETTINGS["n"], ylim=limits)
     axes.locator_params(integer=True)
     axes.grid(False)
     axes.legend(loc="upper left", fontsize="small", framealpha=0.9)

@@ -30,6 +30,8 @@ class Section:
     rows: tuple[tuple[str, ...], ...]
     total: int
     note: str = ""
+    bars: tuple[float, ...] = ()
+    """A share for each row, which a terminal draws in place of a figure."""
 
     def is_numeric(self, column: int) -> bool:
         return bool(self.header) and all(_NUMERIC.fullmatch(row[column]) for row in self.rows)
@@ -54,11 +56,13 @@ def section(
     *,
     note: str = "",
     total: int | None = None,
+    bars: Iterable[float] = (),
 ) -> tuple[Section, ...]:
     """A section with its values written out, or none if there are no rows; sections add up."""
     listed = list(rows)
     shown = tuple(tuple(map(written, row)) for row in listed[:MOST_ROWS])
-    return (Section(title, tuple(header), shown, total or len(listed), note),) if shown else ()
+    made = Section(title, tuple(header), shown, total or len(listed), note, tuple(bars))
+    return (made,) if shown else ()
 
 
 def facts(title: str, values: dict[str, Any], note: str = "") -> tuple[Section, ...]:
