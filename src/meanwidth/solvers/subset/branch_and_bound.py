@@ -136,7 +136,9 @@ class _Subsets:
 
     def free_columns(self) -> tuple[Array, Array]:
         """The columns that count, and y, outside the span of the kept ones."""
-        vectors = self._vectors[np.append(self._free, -1)]
+        vectors = self._vectors
+        if self._free.size < self._indices.size:
+            vectors = vectors[np.append(self._free, -1)]
         if self._kept.size:
             _, values, basis = np.linalg.svd(self._vectors[self._kept], full_matrices=False)
             basis = basis[values > DEPENDENT]

@@ -14,7 +14,7 @@ from meanwidth.solvers.subset.effort import is_decisive, loss_rounding, noise_ga
 from meanwidth.solvers.subset.margins import Margins, Outsiders
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
-from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, outside_span, probe_correlations
+from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 # Fetching fewer columns than this, or than this share of all, saves less than a round costs.
@@ -125,10 +125,10 @@ def _beyond_gram(problem: Problem, search: PooledSearch, fit: PoolFit, best: Poi
     # Such columns help only by cancelling, which nonnegative coefficients cannot do.
     if problem.within.ordered or best.loss <= problem.zero_loss:
         return False
-    if best is not fit.point or fit.inverse.trace().real * LEAST_REMAINDER > 1:
+    if best is not fit.point or fit.span.inverse.trace().real * LEAST_REMAINDER > 1:
         return True
     refused = search.pool.columns[np.abs(fit.remainders) <= LEAST_REMAINDER]
-    pulls = refused.conj() @ outside_span(best.residual, fit.columns, fit.inverse)
+    pulls = refused.conj() @ fit.span.outside(best.residual)
     return squared_norm(pulls) > DEPENDENT**2 * best.loss
 
 
@@ -140,7 +140,7 @@ def _tied_outside(
         return False
     size = fit.point.loss
     if outsiders is None or size <= problem.exact_loss:  # else the residual served as the probe
-        size, correlations = 1.0, probe_correlations(problem, fit.columns, fit.inverse)
+        size, correlations = 1.0, fit.span.probe(problem)
         outsiders = Outsiders.of(problem, search, correlations, size)
     if not outsiders.orthogonal:
         return False

@@ -38,7 +38,7 @@ class Margins(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, fit: PoolFit) -> "Margins":
         firm = FIRM_MARGIN * noise_gain(problem, fit.point.loss, fit.rises.size)
-        arrays = (fit.coefficients, fit.inverse, fit.remainders, fit.rises)
+        arrays = (fit.coefficients, fit.span.inverse, fit.remainders, fit.rises)
         return cls(*_margins(*arrays, firm, problem.null_loss))
 
 

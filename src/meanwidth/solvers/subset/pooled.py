@@ -12,6 +12,7 @@ from meanwidth.sets import Sparse
 from meanwidth.solvers.column_pool import ColumnPool, pool_capacity
 from meanwidth.solvers.subset import tableau
 from meanwidth.solvers.subset.scales import inverse_norms
+from meanwidth.solvers.subset.span import Span
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 # A column must gain this share of the loss that counts as zero.
@@ -24,7 +25,7 @@ _NOTHING = np.zeros(0, np.int64)
 _MAX_OPERATOR_SUPPORT = 100
 # A move costs the size of the support times that of the pool; beyond this, pursuit is cheaper.
 _MAX_SUPPORT = 1000
-_MAX_SWAP_PAIRS = 2**20
+_MAX_SWAP_ENTRIES = 2**20
 
 
 def fits_pool(problem: Problem) -> bool:
@@ -42,17 +43,14 @@ class PoolFit(NamedTuple):
     """Least squares on a support, and what the tableau knows of its neighbours.
 
     Attributes:
-        columns: The unit columns of the support, one in each row.
-        coefficients: Theirs.
-        inverse: The inverse of their Gram matrix.
-        remainders: Each pooled column's squared norm outside their span; minus infinity for them.
-        rises: For each of them, the least rise in the loss from a swap within the pool.
+        coefficients: Of the unit columns.
+        remainders: Each pooled column's squared norm outside the span; -inf on the support.
+        rises: For each column of the support, the least rise in the loss from a swap within the pool.
     """
 
     point: Point
-    columns: Array
+    span: Span
     coefficients: Array
-    inverse: Array
     remainders: Array
     rises: Array
 
@@ -117,39 +115,41 @@ class PooledSearch:
             enough,
         )
         self._support = support
-        columns = pool.columns.take(support, axis=0)
-        z = coefficients @ columns
+        span = Span(pool, support, inverse)
+        point = span.point(problem, coefficients)
         # The normal equations square the condition number; true residuals undo the damage.
         for _ in range(_MAX_CORRECTIONS if squared_norm(inverse) > _BENIGN * support.size else 0):
-            correction = inverse @ (columns.conj() @ (problem.y - z))
+            correction = span.solve(point.residual)
             coefficients += correction
             if within.nonnegative:
                 np.maximum(coefficients, 0, out=coefficients)
-            z = coefficients @ columns
+            point = span.point(problem, coefficients)
             if squared_norm(correction) <= EPSILON * squared_norm(coefficients):
                 break
-        x = problem.zeros()
-        x[pool.indices[support]] = coefficients / pool.norms[support]
-        point = Point(problem, x, z, problem.y - z)
-        return PoolFit(point, columns, coefficients, inverse, remainders, rises)
+        return PoolFit(point, span, coefficients, remainders, rises)
 
     @property
     def can_rank_swaps(self) -> bool:
         """Whether `swap_gains` is affordable: it multiplies all of A by the whole support."""
         problem = self._problem
-        return problem.design.explicit and self._support.size * problem.d <= _MAX_SWAP_PAIRS
+        return (
+            problem.design.explicit
+            and self._support.size * max(problem.design.shape) <= _MAX_SWAP_ENTRIES
+        )
 
     def swap_gains(self, fit: PoolFit) -> Array:
         """For each column outside the pool, the most that the loss falls if it is swapped in."""
         design = self._problem.design
-        overlaps = np.ascontiguousarray(design.adjoint(fit.columns.T).T.conj())
+        overlaps = np.ascontiguousarray(
+            design.adjoint(self.pool.columns[fit.span.places].T).T.conj()
+        )
         gains = _swap_gains(
             overlaps,
-            fit.inverse @ overlaps,
+            fit.span.inverse @ overlaps,
             fit.point.downhill,
             inverse_norms(design),
             fit.coefficients,
-            fit.inverse,
+            fit.span.inverse,
             self._within.nonnegative,
         )
         gains[self.pool.indices] = -np.inf

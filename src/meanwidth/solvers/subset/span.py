@@ -1,22 +1,45 @@
-"""What lies in the span of a support, and so could replace part of it at no cost."""
+"""The span of some pooled columns: fits within it, and what else lies in it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
-from meanwidth.models.problem import Problem
+from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.column_pool import ColumnPool
 
 # A squared cosine this small is zero to the rounding of a Gram matrix.
 ORTHOGONAL_GAIN = 1e-20
 
 
-def outside_span(vector: Array, columns: Array, inverse: Array) -> Array:
-    """The part of a vector that columns (in rows) with this inverse Gram matrix cannot fit."""
-    for _ in range(2):
-        vector = vector - (inverse @ (columns.conj() @ vector)) @ columns
-    return vector
+class Span(NamedTuple):
+    """The columns at these places of a pool, with the inverse of their Gram matrix."""
 
+    pool: ColumnPool
+    places: Array
+    inverse: Array
 
-def probe_correlations(problem: Problem, columns: Array, inverse: Array) -> Array:
-    """A' v, for a patternless v of at most unit norm outside the span: zero for columns within."""
-    probe: Array = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
-    return problem.adjoint(outside_span(probe / squared_norm(probe) ** 0.5, columns, inverse))
+    def solve(self, vector: Array) -> Array:
+        """The coefficients that fit the vector, by the normal equations."""
+        return self.inverse @ self.pool.correlate(vector)[self.places]
+
+    def combine(self, coefficients: Array) -> Array:
+        padded = np.zeros(len(self.pool), coefficients.dtype)  # cheaper than copying the columns
+        padded[self.places] = coefficients
+        return padded @ self.pool.columns
+
+    def point(self, problem: Problem, coefficients: Array) -> Point:
+        x, z = problem.zeros(), self.combine(coefficients)
+        x[self.pool.indices[self.places]] = coefficients / self.pool.norms[self.places]
+        return Point(problem, x, z, problem.y - z)
+
+    def outside(self, vector: Array) -> Array:
+        """The part of a vector that the columns cannot fit."""
+        for _ in range(2):
+            vector = vector - self.combine(self.solve(vector))
+        return vector
+
+    def probe(self, problem: Problem) -> Array:
+        """A' v, for a patternless v of at most unit norm outside the span: 0 for columns in it."""
+        probe: Array = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
+        return problem.adjoint(self.outside(probe / squared_norm(probe) ** 0.5))

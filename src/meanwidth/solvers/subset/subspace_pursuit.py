@@ -11,7 +11,7 @@ from meanwidth.solvers.column_pool import ColumnPool, pool_capacity
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.effort import FIRM_MARGIN, loss_rounding, noise_gain
 from meanwidth.solvers.subset.scales import inverse_norms
-from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, probe_correlations
+from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, Span
 
 _MAX_ROUNDS = 20
 # One correction repairs the normal equations while the inverse Gram matrix stays below this.
@@ -37,13 +37,14 @@ def subspace_pursuit(problem: Problem, start: Point) -> Refined:
     pool = ColumnPool(problem.design)
     pool.add(np.flatnonzero(start.x))
     point, needed, stalled = start, 0.0, False
+    narrow: _Fit | None = None
     for _ in range(_MAX_ROUNDS):
         gains = np.bincount(group_of, squared_modulus(point.downhill * scales))
         gains[group_of[pool.indices]] = 0
         rounding = loss_rounding(problem, point.loss)
         firm = FIRM_MARGIN * noise_gain(problem, point.loss, len(pool)) + rounding
-        if needed > gains.max() + firm:
-            twin = _has_twin(problem, within, pool)
+        if narrow and needed > gains.max() + firm:
+            twin = _has_twin(problem, within, narrow.span)
             return Refined(point, converged=True, decisive=True, ambiguous=twin)
         if stalled or problem.budget.exhausted():
             break
@@ -70,6 +71,7 @@ class _Fit(NamedTuple):
     """Least squares, the cost of dropping each group, and the largest variance inflation."""
 
     point: Point
+    span: Span
     costs: Array
     inflation: float
 
@@ -82,21 +84,19 @@ def _fit(problem: Problem, within: GroupSparse, pool: ColumnPool) -> _Fit | None
         return None
     if not len(pool) or not (inflation := np.abs(inverse).max()) < _BENIGN:
         return None
-    coefficients = inverse @ pool.correlate(problem.y)
-    coefficients += inverse @ pool.correlate(problem.y - coefficients @ pool.columns)
+    span = Span(pool, np.arange(len(pool)), inverse)
+    coefficients = span.solve(problem.y)
+    coefficients += span.solve(problem.y - span.combine(coefficients))
     groups = within.group_of[pool.indices]
     shifts = np.linalg.solve(inverse * (groups[:, None] == groups), coefficients)
     costs = np.bincount(groups, (coefficients.conj() * shifts).real, within.group_sizes.size)
-    x = problem.zeros()
-    x[pool.indices] = coefficients / pool.norms
-    return _Fit(Point(problem, x, coefficients @ pool.columns), costs, inflation)
+    return _Fit(span.point(problem, coefficients), span, costs, inflation)
 
 
-def _has_twin(problem: Problem, within: GroupSparse, pool: ColumnPool) -> bool:
-    """Whether another group has as many columns in the span of the pool as a pooled group has."""
+def _has_twin(problem: Problem, within: GroupSparse, span: Span) -> bool:
+    """Whether another group has as many columns in the span as a selected group has."""
     scales, group_of = inverse_norms(problem.design), within.group_of
-    inverse = np.linalg.inv(pool.gram[: len(pool), : len(pool)])
-    cosines = probe_correlations(problem, pool.columns, inverse) * scales
+    cosines = span.probe(problem) * scales
     spanned = np.bincount(group_of, (squared_modulus(cosines) <= ORTHOGONAL_GAIN) & (scales > 0))
-    pooled = np.bincount(group_of[pool.indices], minlength=spanned.size)
+    pooled = np.bincount(group_of[span.pool.indices], minlength=spanned.size)
     return bool(spanned[pooled == 0].max(initial=0) >= pooled[pooled > 0].min())

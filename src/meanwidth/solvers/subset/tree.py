@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import EPSILON, Array, squared_modulus, squared_norm
+from meanwidth.core.arrays import EPSILON, Array, squared_norm
 from meanwidth.core.jit import kernel, square
 from meanwidth.solvers.subset.leaps import Leaps, leaps_bound
 from meanwidth.solvers.subset.perspective import Perspective, perspective_bound
@@ -61,8 +61,8 @@ def plant(columns: Array, y: Array, s: int, null_loss: float) -> Tree:
         fresh=np.ones(s, bool),
         suspects=np.empty((_SUSPECTS_PER_VISIT + d, s), np.intp),
     )
-    tree.correlations[0] = columns.conj() @ y
-    tree.remainders[0] = squared_modulus(columns).sum(axis=1) - rounding
+    tree.correlations[0] = (columns @ y.conj()).conj()
+    tree.remainders[0] = np.vecdot(columns, columns).real - rounding
     return tree
 
 
