@@ -19,8 +19,10 @@ from benchmarks.imaging import (
 from tests.support import gaussian, problem
 
 EXACT = 1e-8
-# Each contender gets the loosest of these tolerances that reaches the accuracy asked for.
-TOLERANCES = {"amplitude": (1e-8, 5e-9, 2e-9, 1e-9), "intensity": (1e-5, 1e-6, 1e-7, 1e-8, 1e-9)}
+# solvephase gets the loosest of these tolerances that reaches the accuracy asked for.
+TOLERANCES = {"amplitude": (1e-8, 5e-9, 2e-9, 1e-9), "intensity": (1e-4, 1e-5, 1e-6, 1e-7)}
+# The power iterations that were fastest; with fewer, coded diffraction takes hundreds of steps.
+POWER_ITERATIONS = {MatrixOperator: 10, CodedDiffractionOperator: 30}
 
 
 def solvephase(single, double, y, is_real, loss, tol):
@@ -28,7 +30,7 @@ def solvephase(single, double, y, is_real, loss, tol):
 
     Its operators are built beforehand, and not timed.
     """
-    start = init_weighted_correlation(single, y, iterations=10, seed=0)
+    start = init_weighted_correlation(single, y, iterations=POWER_ITERATIONS[type(single)], seed=0)
     if is_real:
         start = (start * np.exp(-0.5j * np.angle(np.sum(start**2)))).real
     run = partial(wirtinger, measurements=y, method="lbfgs", loss=loss, check_every=1, tol=tol)
@@ -36,30 +38,34 @@ def solvephase(single, double, y, is_real, loss, tol):
     return run(double, init=x).x if tol < 1e-6 else x
 
 
-def tuned_solvephase(operator, data, y, is_real, loss, accurate):
-    operators = [
-        operator(data, backend=get_backend("cpu", precision=p)) for p in ("single", "double")
-    ]
-    for tol in TOLERANCES[loss]:
-        call = partial(solvephase, *operators, y, is_real, loss, tol)
-        if accurate(call()):
-            return {"solvephase": call}
-    raise AssertionError("solvephase did not reach the accuracy")
+def solvephase_at(operator, data, y, is_real, loss):
+    """The call for each tolerance, loosest first."""
+    backends = [get_backend("cpu", precision=name) for name in ("single", "double")]
+    operators = [operator(data, backend=backend) for backend in backends]
+    return [partial(solvephase, *operators, y, is_real, loss, tol) for tol in TOLERANCES[loss]]
+
+
+def first_accurate(calls, accurate):
+    return {"solvephase": next(call for call in calls if accurate(call()))}
 
 
 def dense(field, sigma, seed):
     A, y, x0 = problem(6000, 1000, sigma=sigma, model="phase", field=field, seed=seed)
     ours = partial(mw.recover, A, y, model="phase", sigma=sigma or None)
     fit = ours()
+    assert fit.ok and mw.distance(fit.x, x0, "phase") < sigma + EXACT
+    calls = solvephase_at(
+        MatrixOperator, A, y, field is float, "intensity" if sigma else "amplitude"
+    )
+    if not sigma:
+        return Contest(ours, first_accurate(calls, lambda x: mw.distance(x, x0, "phase") <= EXACT))
 
-    def accurate(x):
-        if sigma:
-            return np.mean((y - abs(A @ x) ** 2) ** 2) <= fit.risk * (1 + 1e-6)
-        return mw.distance(x, x0, "phase") <= EXACT
+    def clipped_risk(x):  # solvephase sets negative intensities to zero
+        return np.mean((np.maximum(y, 0) - abs(A @ x) ** 2) ** 2)
 
-    assert fit.ok and accurate(fit.x) and mw.distance(fit.x, x0, "phase") < sigma + EXACT
-    loss = "intensity" if sigma else "amplitude"
-    return Contest(ours, tuned_solvephase(MatrixOperator, A, y, field is float, loss, accurate))
+    least = clipped_risk(calls[-1]())
+    peers = first_accurate(calls, lambda x: clipped_risk(x) <= least * (1 + 2e-6))
+    return Contest(ours, peers, "each to its own least risk")
 
 
 def coded_diffraction(kind, seed):
@@ -75,8 +81,8 @@ def coded_diffraction(kind, seed):
 
     fit = ours()
     assert fit.ok and accurate(fit.x)
-    peers = tuned_solvephase(CodedDiffractionOperator, masks, y, False, "amplitude", accurate)
-    return Contest(ours, peers)
+    calls = solvephase_at(CodedDiffractionOperator, masks, y, False, "amplitude")
+    return Contest(ours, first_accurate(calls, accurate))
 
 
 def diffraction_imaging(seed):

@@ -61,16 +61,25 @@ class MaskedFourier(Design):
         return (len(self.masks), *self.padded_shape)
 
     def forward(self, x: Array) -> Array:
-        signals = x.T.reshape(-1, 1, *self.signal_shape)
-        z = self.transform(self.modulations * signals).reshape(-1, self.shape[0])
+        z = self.spectra(self.modulations, x.T.reshape(-1, self.shape[1]))
         return z[0] if x.ndim == 1 else z.T
 
     def adjoint(self, r: Array) -> Array:
-        waves = self.invert(r.T.astype(complex, order="C").reshape(-1, *self.measurement_shape))
-        np.conjugate(waves, out=waves)
-        waves *= self.modulations
-        g = waves.sum(axis=1).conj().reshape(-1, self.shape[1])
+        g = self.superposed(self.modulations, r.T.reshape(-1, self.shape[0]))
         return g[0] if r.ndim == 1 else g.T
+
+    def spectra(self, masks: Array, signals: Array) -> Array:
+        """The measurements of each row of `signals` through `masks`."""
+        waves = masks * signals.reshape(-1, 1, *self.signal_shape)
+        return self.transform(waves).reshape(len(signals), -1)
+
+    def superposed(self, masks: Array, spectra: Array) -> Array:
+        """The adjoint of `spectra`, in the precision of `masks`."""
+        stacks = spectra.astype(masks.dtype, order="C").reshape(-1, *self.measurement_shape)
+        waves = self.invert(stacks)
+        np.conjugate(waves, out=waves)
+        waves *= masks
+        return waves.sum(axis=1).conj().reshape(len(spectra), -1)
 
     def transform(self, waves: Array) -> Array:
         """The padded FFT over the last axes, in the precision of `waves`, which it overwrites."""

@@ -14,7 +14,8 @@ from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit
 from meanwidth.designs import Design
 from meanwidth.models import PHASE
-from meanwidth.recovery.driver import solve
+from meanwidth.models.problem import Point, Problem
+from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.job import Job, warn_unless_ok
 from meanwidth.sets import Set
 
@@ -91,15 +92,31 @@ def _fits(
         started = time.perf_counter()
         measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]
         posed = [job.pose(y, within) for y in measured]
-        starts = None
-        if job.dataset.model is PHASE and job.options.start is None:
-            from meanwidth.recovery.routes.phase import starts_together
-
-            starts = starts_together([each.problem for each in posed], len(columns))
+        outcomes = _solve_together(job, [each.problem for each in posed], len(columns))
+        if outcomes:
+            signals = [each.to_user(o.point.x) for each, o in zip(posed, outcomes, strict=True)]
+            predicted = np.ascontiguousarray(job.dataset.predict(np.transpose(signals)).T)
         shared_seconds = (time.perf_counter() - started) / len(posed)
         for k, (y, each) in enumerate(zip(measured, posed, strict=True)):
             started = time.perf_counter()
-            found = job.search(y, each) if starts is None else (solve(each.problem, starts[k]),)
-            fit = job.conclude(y, within, each, *found)
+            if outcomes:
+                fit = job.conclude(y, within, each, outcomes[k], predicted=predicted[k])
+            else:
+                fit = job.conclude(y, within, each, *job.search(y, each))
             yield replace(fit, seconds=shared_seconds + time.perf_counter() - started)
             report()
+
+
+def _solve_together(job: Job, problems: list[Problem], total: int) -> list[Outcome]:
+    """The outcomes, if one batch of matrix products can start all the problems; else nothing."""
+    if job.dataset.model is not PHASE or job.options.start is not None:
+        return []
+    from meanwidth.recovery.routes.phase import starts_together
+
+    if (starts := starts_together(problems, total)) is None:
+        return []
+    measured = np.ascontiguousarray(problems[0].design.forward(starts.T).T)
+    return [
+        solve(problem, Point(problem, x, z))
+        for problem, x, z in zip(problems, starts, measured, strict=True)
+    ]

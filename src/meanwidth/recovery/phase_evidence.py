@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from meanwidth.core.arrays import EPSILON, Array, inner, reciprocal, squared_modulus, squared_norm
+from meanwidth.core.arrays import EPSILON, Array, inner, largest, squared_modulus, squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.solvers.phase.amplitudes import Amplitudes
@@ -27,6 +27,8 @@ _SPECKLE = 5.0
 _BRIGHTEST = 0.02
 # Two minima are the same at this relative distance, or this relative difference in loss.
 _SAME_PLACE, _SAME_LOSS = 0.05, 1e-4
+# Intensities repeat if this share of them does, judging by this many frequencies of each mask.
+_REPEATS, _SAMPLED_FREQUENCIES = 0.2, 4096
 _PROBES = 4
 
 
@@ -81,45 +83,30 @@ class Evidence:
         return Amplitudes.of(self.frame, self.problem)
 
     @cached_property
-    def powers(self) -> Array:
-        """The squared length of each row, relative to the longest."""
-        return (self.frame.gains / (self.frame.gains.max() or 1.0)) ** 2
-
-    @cached_property
     def unexplained(self) -> float:
         """The share of the variation of y that the fit leaves, for each spare measurement."""
-        per_power = reciprocal(self.powers)
-        residual = self.point.residual * per_power
-        y = residual + squared_modulus(self.point.z) * per_power
-        usual = (
-            y
-            <= np.partition(y, -1 - (top := int(_BRIGHTEST * y.size) + 1) % y.size)[
-                -1 - top % y.size
-            ]
-        )
-        weights = self.amplitudes.trust[0] * usual
-        variation = weights @ (y - weights @ y / (weights.sum() or 1.0)) ** 2
-        return weights @ residual**2 / variation * self.problem.n / self.spare if variation else 1.0
+        residual = self.point.residual * self.frame.per_power
+        y = residual + squared_modulus(self.point.z) * self.frame.per_power
+        weights = self.amplitudes.trust[0].astype(float)
+        weights[largest(y * (weights > 0), math.ceil(_BRIGHTEST * y.size))] = 0
+        variation = inner(weights, (y - inner(weights, y) / (weights.sum() or 1.0)) ** 2)
+        share = inner(weights, residual**2) / variation if variation else 1.0
+        return share * self.problem.n / self.spare
 
     @cached_property
     def looks_random(self) -> bool:
         """Whether the design behaves as a random one, for which a close fit is the only one."""
-        frame, n = self.frame, self.problem.n
-        if isinstance(frame, PackedRows):
-            sample = frame.matrix[:: max(len(frame.matrix) // 8, 1)]
-            mixing = np.count_nonzero(sample, axis=1).max() == frame.live
-        else:
-            mixing = isinstance(frame, Masks) and len(frame.masks) > 1
-        if not mixing:
+        frame = self.frame
+        y = self.problem.y * frame.per_power
+        if isinstance(frame, Masks) and len(frame.masks) > 1:
+            y = y.reshape(len(frame.masks), -1)[:, :_SAMPLED_FREQUENCIES]
+        elif not isinstance(frame, PackedRows) or not frame.has_full_row:
             return False
-        y = np.sort(
-            (self.problem.centred(self.problem.y) * reciprocal(self.powers))[self.powers > 0]
-        )
-        distinct = np.count_nonzero(np.diff(y) > 1e-12 * np.abs(y[1:]))
-        # Rounded intensities repeat too, but cannot be fitted exactly.
-        if self.exact:
-            return distinct > 0.8 * n
-        return bool(np.average(self.amplitudes.values**4, weights=self.amplitudes.trust) < _SPECKLE)
+        if self.exact:  # rows that repeat, up to a factor, make intensities repeat
+            y = np.sort(y[y > 0])
+            return np.count_nonzero(np.diff(y) <= 1e-12 * y[1:]) < _REPEATS * y.size
+        values, trust = self.amplitudes.values[0], self.amplitudes.trust[0]
+        return inner((values * values) ** 2, trust) < _SPECKLE * float(trust.sum())
 
     @cached_property
     def clearly_true(self) -> bool:
@@ -151,7 +138,7 @@ class Evidence:
         and the squared error of the measurements' scale is c times the variance of the noise.
         """
         problem, fitted = self.problem, squared_modulus(self.point.z)
-        information = fitted * self.powers
+        information = fitted * self.frame.powers
         if np.count_nonzero(information) <= self.capacity or self.spare <= 1:
             return math.inf
         c = self.capacity / information.sum()
@@ -161,7 +148,7 @@ class Evidence:
             c += step
             if step <= 0.02 * c:
                 break
-        level = np.average(fitted * reciprocal(self.powers), weights=self.amplitudes.trust[0])
+        level = np.average(fitted * self.frame.per_power, weights=self.amplitudes.trust[0])
         noise = self.variance * c / (level * (4 if self.frame.wave is np.float32 else 2))
         # A set that is too small holds the fit below the size that y asks for.
         centred = problem.centred(fitted)

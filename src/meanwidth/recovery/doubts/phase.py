@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from meanwidth.core.arrays import reciprocal, squared_modulus, squared_norm
+from meanwidth.core.arrays import squared_modulus, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point
 from meanwidth.recovery.doubts.noise import SURPRISING, noise_ceiling, residual_check
@@ -20,6 +20,8 @@ _DISTANT, _IMPRECISE = 0.3, 0.45
 _AS_GOOD = 1.05
 # Fitting pure noise lowers the loss by about this many variances for each parameter.
 _CHANCE_GAIN = 1.4
+# The background takes up all that rows of equal power share, but for this rounding error.
+_LEAST_POWER = 1e-18
 # An outlier takes this share of the loss or its gradient, and this many times the usual share.
 _OUTLIER_SHARE, _OUTLIER_RATIO = 0.25, 50.0
 # A design of at most this many entries is cheap enough for several more searches.
@@ -58,17 +60,11 @@ def _second_opinions(outcome: Outcome, evidence: Evidence) -> Iterator[Refined]:
 def _detection(evidence: Evidence) -> Check:
     """Whether the fit beats both x = 0 and a signal of unknown direction by more than chance."""
     problem, loss = evidence.problem, evidence.point.loss
-    baseline = problem.null_loss
-    if (
-        evidence.frame.live > 1
-        and (powers := problem.centred(evidence.powers)).std() + abs(powers.mean()) > 1e-9
-    ):
-        baseline -= max(problem.y @ powers, 0) ** 2 / squared_norm(powers)
-    variance = (
-        problem.sigma**2
-        if problem.sigma
-        else min(loss / evidence.spare, baseline / max(problem.n, 1))
-    )
+    baseline, powers = problem.null_loss, problem.centred(evidence.frame.powers)
+    if evidence.frame.live > 1 and (weight := squared_norm(powers)) > _LEAST_POWER:
+        baseline -= max(problem.y @ powers, 0) ** 2 / weight
+    variance = min(loss / evidence.spare, baseline / max(problem.n, 1))
+    variance = problem.sigma**2 if problem.sigma else variance
     capacity = max(evidence.capacity, 1)
     chance = variance * _CHANCE_GAIN * (capacity + SURPRISING * math.sqrt(2 * capacity))
     passed = baseline - loss > chance
@@ -112,7 +108,7 @@ def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
 def _outlier(evidence: Evidence) -> int | None:
     """A row that holds much of the loss, or of its gradient if the fit has bent to meet it."""
     squares = evidence.point.residual**2
-    pulls = squares * squared_modulus(evidence.point.z) * reciprocal(evidence.powers)
+    pulls = squares * squared_modulus(evidence.point.z) * evidence.frame.per_power
     threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, 0.8))
     if evidence.spare >= _OUTLIER_RATIO / 2:
         for shares in (squares, pulls):

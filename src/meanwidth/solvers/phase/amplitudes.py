@@ -4,13 +4,14 @@ Starts fit amplitudes because that loss has fewer false minima than the intensit
 well conditioned at an exact solution.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array, inner, squared_norm
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.conjugate_gradients import minimise
@@ -18,7 +19,7 @@ from meanwidth.solvers.phase.frames import Frame
 
 # A mean squared error this small makes the intensity loss zero to rounding. The second is the
 # relative squared error to aim for in x, and the third the least that rounding allows.
-_EXACT, _ACCURATE, _ROUNDING = 5e-20, 2e-18, 1e-30
+_EXACT, _ACCURATE, _ROUNDING = 2e-19, 4e-18, 1e-30
 # The least of many noisy intensities lies about this many standard deviations below zero.
 _DEEPEST_NOISE = 2.0
 # Noise this large, relative to the signal, leaves a measurement without information.
@@ -45,7 +46,7 @@ class Amplitudes:
 
     @classmethod
     def of(cls, frame: Frame, *problems: Problem) -> "Amplitudes":
-        parts = zip(*(_read(problem, frame.gains) for problem in problems), strict=True)
+        parts = zip(*(_read(problem, frame) for problem in problems), strict=True)
         return cls(*(np.stack(part) if len(problems) > 1 else part[0][None] for part in parts))
 
     def signals(self, frame: Frame, c: Array) -> Array:
@@ -63,8 +64,8 @@ def exact_misfit(frame: Frame) -> float:
     return min(_EXACT, max(_ACCURATE / frame.condition, _ROUNDING))
 
 
-def _read(problem: Problem, gains: Array) -> tuple[Array, Array, Array, Array]:
-    y, seen = problem.y, gains > 0
+def _read(problem: Problem, frame: Frame) -> tuple[Array, Array, Array, Array]:
+    y, powers = problem.y, frame.powers
     if problem.background is not None:
         lit = problem.background > 0
         least = ((y[lit] + _DEEPEST_NOISE * (problem.sigma or 0)) / problem.background[lit]).min()
@@ -72,26 +73,23 @@ def _read(problem: Problem, gains: Array) -> tuple[Array, Array, Array, Array]:
     sigma = problem.sigma
     if sigma is None:  # only noise makes an intensity negative
         negative = y[y < 0]
-        sigma = float(np.sqrt(np.mean(negative**2))) if negative.size else 0.0
-    top = gains.max() or 1.0
-    powers = (gains / top) ** 2
-    per_power = reciprocal(powers)
-    intensities = np.maximum(y, 0) * per_power
-    trust = seen.astype(np.float32)
+        sigma = math.sqrt(squared_norm(negative) / max(negative.size, 1))
+    intensities = np.maximum(y, 0)
+    intensities *= frame.per_power
+    trust = (powers > 0).astype(np.float32)
     noise = np.float32(_USELESS) * (1 - trust)
     if sigma:
-        level = max(y @ powers, sigma * np.sqrt(powers @ powers)) / max(powers @ powers, 1)
-        spread = np.minimum(sigma / (level or 1.0) * per_power, _USELESS)
+        weight = max(squared_norm(powers), 1)
+        typical = max(inner(y, powers) / weight, sigma / math.sqrt(weight))
+        spread = np.clip(sigma / typical * frame.per_power, 1 / _USELESS**2, _USELESS)
         trust /= 1 + spread**2
         trust /= trust.max() or 1.0
-    level = float(np.average(intensities, weights=trust)) if seen.any() else 0.0
-    intensities /= level or 1.0
-    if sigma:  # the slope of the square root, kept finite at zero
-        intensities = np.minimum(intensities, _USELESS)
-        noise += spread**2 / (
-            4 * np.minimum(intensities, 1 + 1 / (spread + 1e-9)) + 2 * spread + 1e-30
-        )
-    return np.sqrt(intensities), noise, trust, np.sqrt(level or 1.0) / top
+    level = float(np.einsum("i,i", intensities, trust) / (trust.sum() or 1.0)) or 1.0
+    intensities /= level
+    if sigma:  # by the slope of the square root, at an intensity that noise could not have made
+        np.minimum(intensities, _USELESS, out=intensities)
+        noise += spread**2 / (4 * np.minimum(intensities, 1 + 1 / spread) + 2 * spread)
+    return np.sqrt(intensities, out=intensities), noise, trust, np.sqrt(level) / frame.top_gain
 
 
 @kernel

@@ -37,7 +37,10 @@ def search_frame(problem: Problem) -> Frame:
 def _empties_quickly(frame: Balanced) -> bool:
     if frame.spectrum is not None:
         return True
-    if frame.parts * np.count_nonzero(frame.gains) < _TALL * frame.live:
+    if (
+        frame.parts * np.count_nonzero(frame.gains) < _TALL * frame.live
+        or frame.gains.size <= frame.size
+    ):
         return False
     c = frame.random(np.random.default_rng(0)) * (frame.column_factors > 0)
     previous = squared_norm(c)

@@ -7,7 +7,7 @@ norm. The unknown can be changed freely, so columns are scaled here and whitened
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -61,6 +61,19 @@ class Frame(ABC):
     field: type
     wave: type
 
+    @cached_property
+    def top_gain(self) -> float:
+        return float(self.gains.max()) or 1.0
+
+    @cached_property
+    def powers(self) -> Array:
+        """The squared gains, relative to the largest."""
+        return (self.gains / self.top_gain) ** 2
+
+    @cached_property
+    def per_power(self) -> Array:
+        return reciprocal(self.powers)
+
     @property
     def parts(self) -> int:
         """2 if a real signal meets both parts of each complex measurement, and otherwise 1."""
@@ -98,10 +111,12 @@ class Balanced(Frame):
     This class needs only products; its subclasses hold a copy of B.
     """
 
-    def __init__(self, problem: Problem, scale_columns: bool) -> None:
-        self.inner, row_scale, column_scale = unwrapped(problem.design)
-        if self.inner is problem.design:  # it remembers this frame, and a cycle would delay freeing
-            self.inner = weakref.proxy(self.inner)
+    def __init__(self, problem: Problem, inner: Design, scale_columns: bool) -> None:
+        if isinstance(design := problem.design, Adjusted):
+            self.inner, row_scale, column_scale = inner, design.row_scale, design.column_scale
+        else:  # the design remembers this frame, and a cycle would delay freeing both
+            self.inner = weakref.proxy(inner)
+            row_scale, column_scale = np.ones(inner.shape[0]), np.ones(problem.d)
         self._d = problem.d
         self.field = np.complex64 if problem.is_complex else np.float32
         self.wave = np.complex64 if self.inner.is_complex else self.field
@@ -120,11 +135,15 @@ class Balanced(Frame):
         self.column_factors = factors
         row_norms = self._balance(scale_columns)
         self.live = int(np.count_nonzero(self.column_factors))
-        self.row_factors = reciprocal(row_norms)
+        self._row_lengths = row_norms
         self.gains = row_scale * row_norms
         self.units = self.column_factors / column_scale[self.free]
         if self.live:
             self.condition = float(self.units.max() / self.units[self.units > 0].min()) ** 2
+
+    @cached_property
+    def row_factors(self) -> Array:
+        return reciprocal(self._row_lengths)
 
     def _balance(self, scale_columns: bool) -> Array:
         """Settle `column_factors`, and return the norms of the rows under them."""
@@ -211,23 +230,47 @@ class Stored(Frame):
 
 
 class PackedRows(Stored, Balanced):
-    """A dense design, copied once into unit rows."""
+    """A dense design, copied into unit rows.
+
+    Sweeps are limited by the speed of memory, so a tall design is first copied as 16-bit `codes`,
+    with B = diag(`code_scales`) `codes`; complex entries are pairs.
+    """
+
+    inner: Dense
 
     def _row_norms(self) -> Array:
-        assert isinstance(self.inner, Dense)
-        if not hasattr(self, "matrix"):
-            self.matrix = np.empty(self.inner.shape, self.wave)
-        norms = np.empty(len(self.matrix))
-        split_range(partial(self._pack, self.inner.array, norms), norms.size, 2 * self.matrix.size)
+        if self.inner.shape[0] > self.size:
+            self.codes, self.code_scales, norms = self._pack(np.int16)
+        else:
+            rows, _, norms = self._pack(np.float32)
+            self.matrix = rows.view(self.wave)
         return norms
 
-    def _pack(self, array: Array, norms: Array, start: int, stop: int) -> None:
+    @cached_property
+    def matrix(self) -> Array:  # type: ignore[override]
+        return self._pack(np.float32)[0].view(self.wave)
+
+    @cached_property
+    def has_full_row(self) -> bool:
+        """Whether one of a few rows involves every entry, so that no part has a sign of its own."""
+        sample = self.inner.array[:: max(self.gains.size // 8, 1)]
+        return bool(np.count_nonzero(sample, axis=1).max() == self.live)
+
+    def _pack(self, kind: type) -> tuple[Array, Array, Array]:
         factors = np.repeat(self.column_factors, 2 if self.wave is np.complex64 else 1)
-        source, packed, norms = array[start:stop], self.matrix[start:stop], norms[start:stop]
-        for block in blocks(len(source), self.size, 2**17):
-            rows = np.ascontiguousarray(source[block], np.result_type(source, self.wave))
-            parts = read_only(rows.view(rows.real.dtype))
-            _pack_unit_rows(parts, factors, packed[block].view(np.float32), norms[block])
+        array, count = self.inner.array, self.inner.shape[0]
+        packed: Array = np.empty((count, factors.size), kind)
+        scales, norms = np.empty(count), np.empty(count)
+
+        def pack(start: int, stop: int) -> None:
+            for block in blocks(stop - start, self.size, 2**17):
+                part = slice(start + block.start, start + block.stop)
+                rows = np.ascontiguousarray(array[part], np.result_type(array, self.wave))
+                rows = read_only(rows.view(rows.real.dtype))
+                _pack_rows(rows, factors, kind is np.int16, packed[part], scales[part], norms[part])
+
+        split_range(pack, count, packed.size)
+        return packed, scales, norms
 
     def _find_diagonal(self, row_norms: Array) -> Array:
         return row_norms
@@ -243,24 +286,24 @@ class Masks(Balanced):
         factors = self.column_factors.reshape(self.inner.signal_shape)
         self.masks = np.empty(self.inner.masks.shape, np.complex64)
         np.multiply(self.inner.modulations, factors, out=self.masks)
-        self.conjugates = self.masks.conj()
         return row_norms
 
     def forward(self, c: Array) -> Array:
-        waves = self.masks * c.reshape(len(c), 1, *self.inner.signal_shape)
-        return self.inner.transform(waves).reshape(len(c), -1)
+        return self.inner.spectra(self.masks, c)
 
     def adjoint(self, r: Array) -> Array:
-        waves = self.inner.invert(r.reshape(len(r), *self.inner.measurement_shape).copy())
-        waves *= self.conjugates
-        return self.in_field(waves.sum(axis=1).reshape(len(r), -1))
+        return self.in_field(self.inner.superposed(self.masks, r))
 
 
 def balanced(problem: Problem, scale_columns: bool = True) -> Balanced:
     """The design with unit rows; without `scale_columns`, c is a multiple of x."""
-    inner = unwrapped(problem.design)[0]
-    kind = {Dense: PackedRows, MaskedFourier: Masks}.get(type(inner), Balanced)
-    return remembered(problem, ("balanced", scale_columns), lambda: kind(problem, scale_columns))
+
+    def build() -> Balanced:
+        inner = problem.design.inner if isinstance(problem.design, Adjusted) else problem.design
+        kind = {Dense: PackedRows, MaskedFourier: Masks}.get(type(inner), Balanced)
+        return kind(problem, inner, scale_columns)
+
+    return remembered(problem, ("balanced", scale_columns), build)
 
 
 def remembered(problem: Problem, name: Hashable, build: Callable[[], Value]) -> Value:
@@ -269,21 +312,23 @@ def remembered(problem: Problem, name: Hashable, build: Callable[[], Value]) -> 
     return problem.design.remember((name, problem.is_complex, free), build)
 
 
-def unwrapped(design: Design) -> tuple[Design, Array, Array]:
-    """The user's own design, and the factors by which its rows and columns were scaled."""
-    if isinstance(design, Adjusted):
-        return design.inner, design.row_scale, design.column_scale
-    return design, np.ones(design.shape[0]), np.ones(design.shape[1])
-
-
 @kernel
-def _pack_unit_rows(rows: Array, factors: Array, packed: Array, norms: Array) -> None:
+def _pack_rows(
+    rows: Array, factors: Array, integers: bool, packed: Array, scales: Array, norms: Array
+) -> None:
     for i in range(len(rows)):
-        row, out, total = rows[i], packed[i], 0.0
+        row, out, squares, fourths = rows[i], packed[i], 0.0, 0.0
         for j in range(row.size):
-            value = row[j] * factors[j]
-            total += value * value
-        norms[i] = np.sqrt(total)
-        scale = 1 / norms[i] if total > 0 else 0.0
-        for j in range(row.size):
-            out[j] = row[j] * factors[j] * scale
+            square = (row[j] * factors[j]) ** 2
+            squares += square
+            fourths += square * square
+        norms[i] = unit = np.sqrt(squares)
+        if integers:  # the 4-norm bounds the largest entry, and unlike a maximum it vectorises
+            unit = (np.sqrt(np.sqrt(fourths)) if fourths > 1e-290 else unit) / 32767
+        gain, scales[i] = (1 / unit, unit / norms[i]) if unit > 0 else (0.0, 0.0)
+        if integers:
+            for j in range(row.size):
+                out[j] = np.int32(np.rint(row[j] * factors[j] * gain))
+        else:
+            for j in range(row.size):
+                out[j] = row[j] * factors[j] * gain

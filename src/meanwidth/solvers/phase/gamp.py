@@ -65,7 +65,7 @@ class _Runs:
         norm = float(amplitudes.scale[0] * self._gain * np.median(units))
         self._sparsity = Sparsity.of(problem, norm)
         self._excess = None
-        if isinstance(frame, PackedRows) and frame.matrix.size <= _DETAILED_ENTRIES:
+        if isinstance(frame, PackedRows) and math.prod(frame.inner.shape) <= _DETAILED_ENTRIES:
             self._excess = remembered(
                 problem, "excess power", lambda: squared_modulus(frame.matrix) * frame.size - 1
             )

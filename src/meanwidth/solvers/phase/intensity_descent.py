@@ -14,7 +14,7 @@ from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 3000
 # Recent steps must gain less than this share of the tolerance, since slow ones may follow.
-_STRICTNESS = 0.1
+_STRICTNESS = 0.3
 _NEWTON_STEPS = 100
 
 
@@ -34,13 +34,12 @@ def descend_together(
     first = problems[0]
     frame = search_frame(first)
     y = np.stack([problem.centred(problem.y) for problem in problems])
-    top = frame.gains.max() or 1.0
     levels = np.abs(y).max(axis=1)
     levels[levels == 0] = 1
     background = np.zeros(y.shape[1]) if first.background is None else first.background
-    advance = partial(_advance, y / levels[:, None], (frame.gains / top) ** 2, background)
-    floors = np.array([problem.zero_loss / 2 for problem in problems]) / levels**2
-    scale, tol = np.sqrt(levels) / top, _STRICTNESS * max(first.tol, 1e-13)
+    advance = partial(_advance, y / levels[:, None], frame.powers, background)
+    floors = np.array([0.9 * problem.zero_loss for problem in problems]) / levels**2
+    scale, tol = np.sqrt(levels) / frame.top_gain, _STRICTNESS * max(first.tol, 1e-13)
     return minimise(frame, problems, x, scale, advance, floors, tol, _MAX_STEPS, measured)
 
 

@@ -11,6 +11,8 @@ from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Overshooting makes up for the phase, which a complex measurement leaves free.
 _COMPLEX_RELAXATION = 1.25
+# A little above the squared rounding error of the 16-bit rows.
+_PRECISION = 2e-6
 
 
 def kaczmarz(problem: Problem) -> Iterator[Array]:
@@ -25,4 +27,4 @@ def kaczmarz(problem: Problem) -> Iterator[Array]:
         return sweep(frame, order, c, offsets, amplitudes.values[0], steps) / float(steps.sum())
 
     for _ in range(2):  # a second run confirms the first, or makes up for it, without whitening
-        yield sweep_until_done(problem, frame, amplitudes, one_sweep)
+        yield sweep_until_done(problem, frame, amplitudes, one_sweep, _PRECISION)

@@ -11,9 +11,14 @@ from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import Masks, balanced
 from meanwidth.solvers.phase.sweeping import sweep_until_done
 
-# Each entry overshoots by this factor on average over the masks, and by no more than the second
-# under its brightest mask. Moduli fix half of a spectrum, so steps below 4 are stable.
-_RELAXATION, _MAX_RELAXATION = 1.3, 2.8
+# Each entry overshoots by this factor on average over the masks.
+_RELAXATION = 1.3
+# Under its brightest mask it overshoots by no more than the first of these while the search is
+# among random signals, which shaking helps it leave, and by the second below the error `_FOUND`.
+# Moduli fix half of a spectrum, so steps below 4 are stable.
+_MAX_RELAXATIONS, _FOUND = (3.3, 2.2), 0.12
+# A little above the squared rounding error of single-precision transforms.
+_PRECISION = 1e-11
 
 
 def mask_sweeps(problem: Problem) -> Iterator[Array]:
@@ -24,8 +29,8 @@ def mask_sweeps(problem: Problem) -> Iterator[Array]:
     amplitudes = Amplitudes.of(frame, problem)
     moduli, trust = amplitudes.values.reshape(count, -1), amplitudes.trust.reshape(count, -1)
     brightest = np.maximum(squared_modulus(frame.masks).max(axis=0), 1e-30)
-    updates = frame.conjugates * np.minimum(_RELAXATION * count, _MAX_RELAXATION / brightest)
-    total_trust = float(trust.sum())
+    steps = [np.minimum(_RELAXATION * count, most / brightest) for most in _MAX_RELAXATIONS]
+    updates, total_trust = frame.masks.conj() * steps[0], float(trust.sum())
 
     def one_sweep(c: Array, offsets: Array) -> float:
         image, loss = c.reshape(design.signal_shape), 0.0
@@ -35,9 +40,11 @@ def mask_sweeps(problem: Problem) -> Iterator[Array]:
             wave = design.invert(spectrum)
             wave *= updates[k]
             image += wave if problem.is_complex else wave.real
+        if loss < _FOUND * total_trust and len(steps) > 1:
+            np.multiply(frame.masks.conj(), steps.pop(), out=updates)
         return loss / total_trust
 
-    yield sweep_until_done(problem, frame, amplitudes, one_sweep)
+    yield sweep_until_done(problem, frame, amplitudes, one_sweep, _PRECISION)
 
 
 @kernel

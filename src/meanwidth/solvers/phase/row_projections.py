@@ -8,13 +8,13 @@ from meanwidth.solvers.phase.frames import PackedRows
 
 # Rows are visited in runs this long, which memory delivers three times as fast as single ones.
 _RUN = 32
-_CACHED_ENTRIES = 2**19
+_CACHED_ENTRIES = 2**20
 
 
 def shuffled_rows(frame: PackedRows, rng: np.random.Generator) -> Array:
     """An order for sweeps, which keeps apart neighbouring rows, since they are often alike."""
-    rows = len(frame.matrix)
-    run = _RUN if frame.matrix.size > _CACHED_ENTRIES else 1
+    rows = len(frame.codes)
+    run = _RUN if frame.codes.size > _CACHED_ENTRIES else 1
     order = np.add.outer(run * rng.permutation(-(-rows // run)), np.arange(run)).ravel()
     return order[order < rows]
 
@@ -26,12 +26,12 @@ def sweep(
 
     Returns the sum of the squared errors met on the way, weighted by `steps`.
     """
+    rows = frame.codes, frame.code_scales, order
     if frame.wave is np.float32:
-        return _sweep_real(frame.matrix, order, c, offsets, moduli, steps)
+        return _sweep_real(*rows, c, offsets, moduli, steps)
     parts = np.array([c.real, c.imag])
     is_complex = frame.field is np.complex64
-    rows = frame.matrix.view(np.float32)
-    loss = _sweep_complex(rows, order, parts[0], parts[1], is_complex, offsets, moduli, steps)
+    loss = _sweep_complex(*rows, parts[0], parts[1], is_complex, offsets, moduli, steps)
     c.real = parts[0]
     if is_complex:
         c.imag = parts[1]
@@ -40,26 +40,27 @@ def sweep(
 
 @kernel
 def _sweep_real(
-    rows: Array, order: Array, c: Array, offsets: Array, moduli: Array, steps: Array
+    rows: Array, scales: Array, order: Array, c: Array, offsets: Array, moduli: Array, steps: Array
 ) -> float:
     loss, move, last = 0.0, np.float32(0), rows[0]
     for i in order:
         row, dot = rows[i], np.float32(0)
         for j in range(c.size):
-            c[j] += move * last[j]
-            dot += c[j] * row[j]
-        z = offsets[i] + dot
+            c[j] += move * np.float32(last[j])
+            dot += c[j] * np.float32(row[j])
+        z = offsets[i] + scales[i] * dot
         error = np.copysign(moduli[i], z) - z
         loss += steps[i] * error * error
-        move, last = np.float32(steps[i] * error), row
+        move, last = np.float32(steps[i] * scales[i] * error), row
     for j in range(c.size):
-        c[j] += move * last[j]
+        c[j] += move * np.float32(last[j])
     return loss
 
 
 @kernel
 def _sweep_complex(
     rows: Array,
+    scales: Array,
     order: Array,
     real: Array,
     imag: Array,
@@ -75,20 +76,20 @@ def _sweep_complex(
         row, p, q = rows[i], np.float32(0), np.float32(0)
         imag_u, imag_v = across * u, across * v
         for j in range(real.size):
-            a, b = last[2 * j], last[2 * j + 1]
+            a, b = np.float32(last[2 * j]), np.float32(last[2 * j + 1])
             m, n = real[j] + u * a + v * b, imag[j] + imag_v * a - imag_u * b
             real[j], imag[j] = m, n
-            a, b = row[2 * j], row[2 * j + 1]
+            a, b = np.float32(row[2 * j]), np.float32(row[2 * j + 1])
             p += a * m - b * n
             q += a * n + b * m
-        z_real, z_imag = offsets[i].real + p, offsets[i].imag + q
+        z_real, z_imag = offsets[i].real + scales[i] * p, offsets[i].imag + scales[i] * q
         modulus = np.sqrt(z_real * z_real + z_imag * z_imag + 1e-60)
         error = moduli[i] - modulus
         loss += steps[i] * error * error
-        share = along * steps[i] * error / modulus
+        share = along * steps[i] * scales[i] * error / modulus
         u, v, last = np.float32(share * z_real), np.float32(share * z_imag), row
     for j in range(real.size):
-        a, b = last[2 * j], last[2 * j + 1]
+        a, b = np.float32(last[2 * j]), np.float32(last[2 * j + 1])
         real[j] += u * a + v * b
         imag[j] += across * (v * a - u * b)
     return loss

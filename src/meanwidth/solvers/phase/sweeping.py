@@ -15,8 +15,6 @@ _ESCAPED = 0.3
 _STALLED = 0.75
 # The time on the plateau grows with the unknowns for each measurement; this is ample.
 _SWEEPS_AT_PAR = 150
-# Single precision can be trusted while the error is above this share of its first value.
-_TRUSTED_FALL = 1e-11
 
 
 def sweep_until_done(
@@ -24,18 +22,19 @@ def sweep_until_done(
     frame: Balanced,
     amplitudes: Amplitudes,
     sweep: Callable[[Array, Array], float],
+    precision: float,
 ) -> Array:
     """Repeat `sweep(c, offsets)`, which moves c and returns the mean squared error it met.
 
-    Once c is as accurate as single precision allows, its measurements become the offsets, and
-    the sweeps go on with a correction.
+    A sweep can lower that error only to `precision` times its first value. The exact measurements
+    of c then become the offsets, and the sweeps go on with a correction.
     """
     c, x = frame.random(problem.rng), problem.zeros()[None]
     offsets = np.zeros(frame.gains.size, np.result_type(frame.wave, float))
     share = frame.live * (1 + problem.is_complex) / max(problem.n, 1)
     patience = 3 + _SWEEPS_AT_PAR * share**1.5
     first = error = sweep(c[0], offsets)
-    untrusted, goal, exact = _TRUSTED_FALL, exact_misfit(frame), False
+    untrusted, goal, exact = precision, exact_misfit(frame), False
     while not problem.budget.exhausted():
         previous, error = error, sweep(c[0], offsets)
         # The error was met during the sweep, so at its end it is lower by about half a sweep.
@@ -45,7 +44,7 @@ def sweep_until_done(
             break
         if error < untrusted:
             x += amplitudes.signals(frame, c)
-            c[:], untrusted = 0, _TRUSTED_FALL * error
+            c[:], untrusted = 0, precision * max(error * error / previous, untrusted / 30)
             offsets = problem.forward(x[0]) * reciprocal(frame.gains * amplitudes.scale)
     x += amplitudes.signals(frame, c)
     return x[0] if exact or problem.sigma else amplitudes.polish(frame, [problem], x)[0]

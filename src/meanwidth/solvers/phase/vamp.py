@@ -15,11 +15,11 @@ from meanwidth.solvers.phase.whitening import whitened
 _DAMPING = 0.8
 # The first guess carries this share of the power: enough to break the symmetry of the phase.
 _FIRST_POWER = 0.01
-# With less than this share of the power left uncertain, descent finishes faster. Real
+# Descent takes over once this share of the power is left uncertain, or after this many steps. Real
 # measurements go further, since descent cannot change a sign.
-_FOUND = {np.float32: 1e-5, np.complex64: 2e-3}
-# Runs that succeed mostly take a third of these steps.
-_MAX_STEPS = {np.float32: 120, np.complex64: 500}
+_STOP = {np.float32: (1e-5, 120), np.complex64: (2e-3, 500)}
+# With fewer than this many columns for each row, descent can take over much sooner.
+_EASY, _EASY_STOP = 0.28, (0.05, 60)
 # A run whose guess moves by less than this share of its uncertainty has reached a fixed point.
 _SETTLED = 1e-4
 # A later run is pushed towards random phases at this many uncertain rows, for so many steps.
@@ -84,7 +84,8 @@ def _pass_messages(
     members, guess, variance = np.arange(len(c)), frame.forward(estimates), variances
     moduli, noise = (np.broadcast_to(v, guess.shape) for v in (amplitudes.values, amplitudes.noise))
     moduli, noise = moduli.copy(), noise.copy()
-    for count in range(_MAX_STEPS[frame.wave]):
+    found, steps = _EASY_STOP if frame.energy < _EASY * frame.parts else _STOP[frame.wave]
+    for count in range(steps):
         if pins is not None and count < _PINNED_STEPS:
             pushed = guess + pins * variance.reshape(-1, 1)
             score, curvature, variance = modulus_channel(moduli, noise, pushed, variance)
@@ -110,7 +111,7 @@ def _pass_messages(
         variance += _DAMPING * (new_variance - variance)
         estimates[members], variances[members] = c, variance[:, 0]
 
-        going = variance[:, 0] > _FOUND[frame.wave]
+        going = variance[:, 0] > found
         if pins is not None and not going.all():
             break
         if count >= _PINNED_STEPS:
