@@ -45,6 +45,7 @@ def test_products_and_columns_match_the_matrix(field, chunks):
     design = as_design(da.from_array(A, chunks=chunks))
     np.testing.assert_allclose(design.forward(x), A @ x)
     np.testing.assert_allclose(design.adjoint(r), A.conj().T @ r)
+    np.testing.assert_allclose(design.gram(weights), (A.conj().T * weights) @ A)
     np.testing.assert_array_equal(design.columns(picked), A.T[picked])
     np.testing.assert_array_equal(design.take_rows(picked).to_array(), A[picked])
     np.testing.assert_allclose(

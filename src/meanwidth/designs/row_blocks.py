@@ -1,8 +1,8 @@
 """A Dask array, worked on one block of rows at a time and never gathered."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -24,7 +24,7 @@ _MAX_SUMMARY_COLUMNS = 4096
 _TALL_SHARE = 0.5
 # Rows are factorised in pieces that stay in cache, yet are tall enough for merging to be cheap.
 _PIECE_ENTRIES, _PIECE_ROWS_PER_COLUMN = 2**17, 8
-# How many summaries one task merges.
+# How many results one task merges.
 _FAN_IN = 4
 
 
@@ -78,6 +78,10 @@ class RowBlocks(Design):
         squares = self._each(lambda block, part: block.column_squares(part, centre), weights)
         return np.sum(squares, axis=0)
 
+    def gram(self, weights: Array) -> Array:
+        """A' diag(weights) A, in one pass."""
+        return _merged(self._tasks(_block_gram, weights), sum)
+
     def take_rows(self, rows: Array) -> "RowBlocks":
         return RowBlocks(self._array[rows])
 
@@ -112,10 +116,14 @@ class RowBlocks(Design):
 
     def _summary(self, y: Array, weights: Array | None) -> RowSummary:
         tasks = self._tasks(_summarise_block, *((y,) if weights is None else (y, weights)))
-        merge = delayed(RowSummary.merged)
-        while len(tasks) > 1:
-            tasks = [merge(tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
-        return _compute(tasks)[0]
+        return _merged(tasks, RowSummary.merged)
+
+
+def _merged(tasks: list[Delayed], merge: Callable[[list[Any]], Any]) -> Any:
+    """The tasks' results, merged in a tree on the workers so that only one comes back."""
+    while len(tasks) > 1:
+        tasks = [delayed(merge)(tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+    return _compute(tasks)[0]
 
 
 def _compute(tasks: list[Delayed]) -> tuple[Any, ...]:
@@ -136,13 +144,18 @@ def _scale_or_nan(block: Design) -> float:
         return math.nan
 
 
-def _summarise_block(block: Design, y: Array, weights: Array | None = None) -> RowSummary:
+def _pieces(block: Design) -> Iterator[tuple[slice, Array]]:
+    """The rows of a block, a few at a time, as arrays in double precision."""
     rows, d = block.shape
-    weights = np.ones(rows) if weights is None else weights
-    summary = None
     for piece in blocks(rows, d, max(_PIECE_ENTRIES, _PIECE_ROWS_PER_COLUMN * d * d)):
-        A = block.take_rows(np.arange(piece.start, piece.stop)).to_array()
-        part = RowSummary.of(np.column_stack([A, y[piece]]), weights[piece])
-        summary = part if summary is None else RowSummary.merged([summary, part])
-    assert summary is not None
-    return summary
+        yield piece, block.take_rows(np.arange(piece.start, piece.stop)).to_array()
+
+
+def _block_gram(block: Design, weights: Array) -> Any:
+    return sum((A.conj().T * weights[piece]) @ A for piece, A in _pieces(block))
+
+
+def _summarise_block(block: Design, y: Array, weights: Array | None = None) -> RowSummary:
+    weights = np.ones(len(y)) if weights is None else weights
+    parts = (RowSummary.of(np.column_stack([A, y[at]]), weights[at]) for at, A in _pieces(block))
+    return reduce(lambda summary, part: RowSummary.merged([summary, part]), parts)

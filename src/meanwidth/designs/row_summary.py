@@ -30,7 +30,7 @@ class RowSummary:
         deviations -= shift
         deviations *= np.sqrt(weights)[:, None]
         stacked = np.vstack([*factors, deviations]) if factors else deviations
-        return cls(total, origin + shift, np.linalg.qr(stacked, mode="r"))
+        return cls(total, origin + shift, np.asarray(np.linalg.qr(stacked, mode="r")))
 
     @classmethod
     def merged(cls, parts: "Sequence[RowSummary]") -> "RowSummary":

@@ -189,6 +189,7 @@ def _fitted(
     slopes = exponent(x[used], y[used])
     low, high = interval(y)
     lowest, highest = interval(slopes)
+    expected = np.nan if theory is None else exponent(x[used], theory[used])
     return Curve(
         *labels,
         x=x,
@@ -199,6 +200,6 @@ def _fitted(
         prediction=prediction,
         exponent=float(slopes[0]),
         interval=(float(lowest), float(highest)),
-        theory_exponent=np.nan if theory is None else float(exponent(x[used], theory[used])),
+        theory_exponent=round(float(expected), 12) + 0.0,  # a level rate gives 0, not -1e-17
         missed=float(missed),
     )

@@ -87,7 +87,7 @@ def open_store(
     except OSError as error:
         raise ValueError(f"out: cannot keep a study in {folder}: {error.strerror}") from None
     try:
-        manifest = {
+        manifest: dict[str, Any] = {
             "format": FORMAT,
             "version": FORMAT_VERSION,
             "meanwidth": meanwidth.__version__,

@@ -93,6 +93,8 @@ def _outcome(cell: Cell, trial: int) -> dict[str, Any]:
             **(measure_processes(A, y - A @ x0, within, cell.radius, seed) if cell.radius else {}),
         }
     except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # Numba wraps Ctrl-C in a SystemError
+            raise error.__cause__ from None
         return {"exact": False, "status": "failed", "message": _one_line(error)}
 
 
