@@ -1,9 +1,11 @@
 """What the tests share: simulated problems, and the real data sets where they are present."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import LinearOperator
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -43,3 +45,26 @@ def problem(n, d, s=None, *, sigma=0.0, model="linear", field=float, correlation
 
 def codes(result):
     return {doubt.code for doubt in result.doubts}
+
+
+def operator(A):
+    """A as two functions that accept only flat vectors."""
+
+    def product(matrix):
+        def apply(vector):
+            assert vector.ndim == 1
+            return matrix @ vector
+
+        return apply
+
+    return LinearOperator(A.shape, product(A), product(A.conj().T), dtype=A.dtype)
+
+
+def nist(name):
+    """(A, y, certified coefficients) of a NIST regression; A begins with a column of ones."""
+    lines = shared_file(f"data/nist/{name}.dat").read_text().splitlines()
+    certified = [float(line.split()[1]) for line in lines[:60] if re.match(r"\s*B\d", line)]
+    table = np.loadtxt(lines[60:])
+    if table.shape[1] == 2:
+        return np.vander(table[:, 1], len(certified), increasing=True), table[:, 0], certified
+    return np.column_stack([np.ones(len(table)), table[:, 1:]]), table[:, 0], certified

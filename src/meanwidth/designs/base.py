@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, blocks, squared_modulus, squared_norm
+from meanwidth.core.caching import cached_property
 
 Value = TypeVar("Value")
 

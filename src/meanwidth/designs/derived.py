@@ -1,10 +1,9 @@
 """Designs that transform another one without copying it."""
 
-from functools import cached_property
-
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.caching import cached_property
 from meanwidth.designs.base import Design, StoredColumns, by_rows
 
 

@@ -1,12 +1,12 @@
 """The problem that solvers see: no weights, no standardising, and a moderate scale."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.budget import Budget
+from meanwidth.core.caching import cached_property
 from meanwidth.designs import Design
 from meanwidth.models.base import Model
 from meanwidth.sets.base import BuiltIn, Set

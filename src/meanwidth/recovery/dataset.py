@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import EPSILON, Array, reciprocal, squared_modulus, squared_norm
 from meanwidth.core.budget import Budget
+from meanwidth.core.caching import cached_property
 from meanwidth.designs import Design
 from meanwidth.designs.derived import Adjusted, RealParts, stack_parts
 from meanwidth.models import LINEAR, PHASE, as_model
@@ -67,7 +67,7 @@ class Dataset:
         return Dataset(self.design, self.all_weights * factors, self.options, self._single_y)
 
     def mean(self, values: Array) -> complex:
-        return np.average(values, weights=self.weights).item()
+        return (values @ self._shares).item()
 
     def predict(self, x: Array) -> Array:
         return self.model.measure(self.design.forward(x))
@@ -100,7 +100,7 @@ class Dataset:
             centred *= gain if roots is None else gain * roots
             spread = squared_norm(centred)
             if self.model is PHASE:
-                background = np.sqrt(self.all_weights / self.all_weights.sum())
+                background = np.sqrt(self._shares)
         else:
             spread = size
         if self._centring:
@@ -166,6 +166,10 @@ class Dataset:
         return np.ones(self.rows) if self.weights is None else self.weights
 
     @cached_property
+    def _shares(self) -> Array:
+        return self.all_weights / self.all_weights.sum()
+
+    @cached_property
     def _moments(self) -> tuple[Array, Array]:
         """Each column's weighted mean, and sum of squares about it; 0 for a constant column."""
         exact = self.options.standardize
@@ -176,7 +180,7 @@ class Dataset:
                 f"more than {_MAX_STANDARDIZED_OPERATOR_ENTRIES} entries; scale it yourself"
             )
         total = self.all_weights.sum()
-        means = self.design.adjoint(self.all_weights / total).conj()
+        means = self.design.adjoint(self._shares).conj()
         squares = self.design.column_squares(self.all_weights, means, exact)
         return means, np.where(squares > _CONSTANT**2 * total * squared_modulus(means), squares, 0)
 

@@ -33,7 +33,7 @@ class Outcome:
 
 def solve(
     problem: Problem,
-    start: Array | None = None,
+    start: Array | Point | None = None,
     *,
     only_start: bool = False,
     prove: bool = True,
@@ -41,6 +41,7 @@ def solve(
 ) -> Outcome:
     """Refine `start`, then the table's own starts until the search is settled; then prove a bound.
 
+    A start that is a `Point` must lie in the set; it is used with all that it has computed.
     `only_start` leaves out the table's starts, and `prove=False` its bounds. `report` is told of
     each attempt.
     """
@@ -100,8 +101,12 @@ def solve_nearby(problem: Problem, neighbour: Array) -> Outcome:
 
 
 def _proposals(
-    problem: Problem, table: Table, start: Array | None, only_start: bool, attempts: list[Refined]
-) -> Iterator[tuple[str, Array]]:
+    problem: Problem,
+    table: Table,
+    start: Array | Point | None,
+    only_start: bool,
+    attempts: list[Refined],
+) -> Iterator[tuple[str, Array | Point]]:
     if start is not None:
         yield "start", start
     if only_start:
@@ -115,8 +120,9 @@ def _proposals(
             yield from ((_name(restarter), x) for x in restarter(problem, best))
 
 
-def _refine(problem: Problem, table: Table, x: Array) -> tuple[Refined, list[str]]:
-    refined = Refined(problem.at(problem.project(problem.in_field(x))), converged=False)
+def _refine(problem: Problem, table: Table, x: Array | Point) -> tuple[Refined, list[str]]:
+    point = x if isinstance(x, Point) else problem.at(problem.project(problem.in_field(x)))
+    refined = Refined(point, converged=False)
     used = []
     for refiner, applies in table.refiners:
         if applies(problem):

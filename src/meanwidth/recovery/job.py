@@ -70,11 +70,15 @@ class Job:
         posed: Posed,
         outcome: Outcome,
         selection: Selection | None = None,
+        predicted: Array | None = None,
     ) -> Fit:
-        """The fit in the user's units, its risk computed afresh from the user's own A and y."""
+        """The fit in the user's units, its risk computed afresh from the user's own A and y.
+
+        `predicted` is `dataset.predict` of the estimate, for callers that compute it in batches.
+        """
         dataset, found = self.dataset, outcome.problem.within
         x = posed.to_user(outcome.point.x) + 0.0  # adding zero clears the sign of -0.0
-        residual = y - dataset.predict(x)
+        residual = y - (dataset.predict(x) if predicted is None else predicted)
         intercept = dataset.mean(residual) if self.options.intercept else 0.0
         residual -= intercept
         squares = squared_modulus(residual)

@@ -11,7 +11,7 @@ from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 20_000
 # Enough for a well-conditioned problem; the others are better left to an exact method.
-_BRIEF_STEPS = 400
+_BRIEF_STEPS = 150
 # Without progress for this many steps, or for a quarter of those taken, the search has converged.
 _PATIENCE = 20
 # Progress is a fall in the loss by this share of the tolerance.
@@ -25,8 +25,9 @@ def projected_gradient(problem: Problem, start: Point) -> Refined:
 
 
 def brief_projected_gradient(problem: Problem, start: Point) -> Refined:
-    """The same iteration, given up early."""
-    x, converged = descend(problem, start.x, StoppingRule(problem), _BRIEF_STEPS)
+    """The same iteration, given up once it has cost about as much as a factorisation."""
+    steps = max(_BRIEF_STEPS, min(*problem.design.shape, _MAX_STEPS) // 2)
+    x, converged = descend(problem, start.x, StoppingRule(problem), steps)
     return Refined(problem.at(x), converged)
 
 

@@ -1,8 +1,8 @@
-"""The linear model over a convex set."""
+"""The linear model over a convex set: the cheapest refiner first, then surer ones until a proof."""
 
 import math
 
-from meanwidth.models.duality import gap_is_closed
+from meanwidth.models.duality import gap, gap_is_closed
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.routes.table import Table, always
 from meanwidth.sets import GroupBall, L1Ball, L2Ball
@@ -18,6 +18,7 @@ from meanwidth.solvers.convex.onsager import onsager
 from meanwidth.solvers.convex.pivoted_qr import pivoted_qr
 from meanwidth.solvers.convex.polyhedron import is_polyhedral
 from meanwidth.solvers.convex.ridge import ridge
+from meanwidth.solvers.convex.splitting import splitting
 from meanwidth.solvers.convex.stationarity import stationarity
 from meanwidth.solvers.convex.subspace import is_subspace
 from meanwidth.solvers.convex.support_refit import support_refit
@@ -27,14 +28,16 @@ from meanwidth.solvers.roles import Refined
 
 # Up to this many entries, the most accurate method is also about the fastest.
 _TINY = 2**12
+# A singular value decomposition takes several copies of A, so it is kept to this many entries.
+_DECOMPOSABLE = 2**23
 # With this many rows for each column, random columns are nearly orthogonal.
 _TALL = 8
 # With this few rows, even a face with as many columns can be held and factored.
 _FEW_ROWS = 2000
 
 
-def _tiny(problem: Problem) -> bool:
-    return problem.design.shape[0] * problem.d <= _TINY
+def _entries(problem: Problem) -> int:
+    return problem.design.shape[0] * problem.d
 
 
 def _factorable(problem: Problem) -> bool:
@@ -42,14 +45,16 @@ def _factorable(problem: Problem) -> bool:
     return problem.design.dense or pool_capacity(problem.design) == problem.d
 
 
-def _dense_polyhedral(problem: Problem) -> bool:
+def _decomposable(problem: Problem) -> bool:
+    return _entries(problem) <= _DECOMPOSABLE
+
+
+def _large_subspace(problem: Problem) -> bool:
+    return is_subspace(problem) and _entries(problem) > _TINY
+
+
+def _dense_polyhedron(problem: Problem) -> bool:
     return problem.design.dense and is_polyhedral(problem)
-
-
-def _l1_operator(problem: Problem) -> bool:
-    design = problem.design
-    wide = not design.explicit and design.shape[0] < problem.d
-    return wide and isinstance(problem.within, L1Ball) and 0 < problem.within.known_size < math.inf
 
 
 def _tall_with_rough_copy(problem: Problem) -> bool:
@@ -57,30 +62,39 @@ def _tall_with_rough_copy(problem: Problem) -> bool:
     return design.shape[0] >= _TALL * problem.d and design.rough() is not design
 
 
+def _l1_through_operator(problem: Problem) -> bool:
+    design, ball = problem.design, problem.within
+    wide = not design.explicit and design.shape[0] < problem.d
+    return wide and isinstance(ball, L1Ball) and 0 < ball.known_size < math.inf
+
+
+def _stored_blocks(problem: Problem) -> bool:
+    return problem.design.explicit and not _dense_polyhedron(problem) and is_sum_of_norms(problem)
+
+
 def _finished(problem: Problem, refined: Refined) -> bool:
     point = refined.point
-    return refined.converged and (
-        gap_is_closed(problem, point)
-        or (is_polyhedral(problem) and stationarity(problem, point).loss > 0)
-    )
+    if not refined.converged or gap_is_closed(problem, point):
+        return refined.converged
+    if is_polyhedral(problem):
+        return stationarity(problem, point).loss > 0
+    return gap(problem, point.x, point.downhill) is None  # no refiner could prove more
 
 
 TABLE = Table(
     starts=[(origin, always)],
     refiners=[
-        (normal_equations, lambda p: is_subspace(p) and p.design.dense and not _tiny(p)),
-        (conjugate_gradients, lambda p: is_subspace(p) and not p.design.dense and not _tiny(p)),
+        (normal_equations, lambda p: _large_subspace(p) and p.design.dense),
+        (conjugate_gradients, lambda p: _large_subspace(p) and not p.design.dense),
         (pivoted_qr, lambda p: is_subspace(p) and _factorable(p)),
         (corrected_gradient, _tall_with_rough_copy),
-        (coordinate_descent, _dense_polyhedral),
-        (onsager, _l1_operator),
-        (
-            block_descent,
-            lambda p: p.design.explicit and is_sum_of_norms(p) and not _dense_polyhedral(p),
-        ),
-        (brief_projected_gradient, lambda p: not _dense_polyhedral(p)),
+        (coordinate_descent, _dense_polyhedron),
+        (onsager, _l1_through_operator),
+        (block_descent, _stored_blocks),
+        (brief_projected_gradient, lambda p: not _dense_polyhedron(p)),
         (active_set, lambda p: is_polyhedral(p) and (_factorable(p) or p.n <= _FEW_ROWS)),
-        (ridge, lambda p: isinstance(p.within, L2Ball) and _factorable(p)),
+        (ridge, lambda p: isinstance(p.within, L2Ball) and _decomposable(p)),
+        (splitting, lambda p: not is_polyhedral(p) and _decomposable(p)),
         (projected_gradient, always),
     ],
     polishers=[(support_refit, lambda p: isinstance(p.within, L1Ball | GroupBall))],

@@ -18,8 +18,10 @@ from meanwidth.sets import Ball, Count
 _MAX_SIZES = 80
 # Radii are spaced so that the equivalent penalty falls by about this factor.
 _PENALTY_RATIO = 0.6
+# Counts grow by this factor; those around the best are filled in afterwards.
+_COUNT_GROWTH = 1.34
 # A curve has turned once it is this much above its minimum, this many sizes after it.
-_RISE, _RADII_PAST_BEST, _COUNTS_PAST_BEST = 1.01, 2, 4
+_RISE, _RADII_PAST_BEST, _COUNTS_PAST_BEST = 1.01, 2, 3
 # Held-out errors that differ by less than this share of the error of x = 0 count as equal.
 _TIE = 1e-12
 # Only the ranking of the sizes matters, so the folds are solved to this relative gap.
@@ -156,7 +158,7 @@ def _explore_counts(curve: _Curve, problem: Problem) -> None:
     assert isinstance(problem.within, Count)
     largest, size = problem.within.largest_size(problem.d), 0
     while size < largest and not problem.budget.exhausted():
-        growth = _BLIND_GROWTH if curve.is_lost else 1.2
+        growth = _BLIND_GROWTH if curve.is_lost else _COUNT_GROWTH
         size = min(max(size + 1, math.floor(growth * size)), largest)
         curve.add(size)
         if curve.has_turned(size, _COUNTS_PAST_BEST):

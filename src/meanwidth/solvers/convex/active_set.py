@@ -62,7 +62,7 @@ def _solve_restricted(inner: Restricted, problem: Problem) -> bool:
         )
         if done or problem.budget.exhausted():
             inside = (x != 0) & (region.lower < x) & (x < region.upper)
-            inner.dependent = bool((inside & (face.signs == 0)).any())
+            inner.dependent = inner.pool.indices[inside & (face.signs == 0)]
             return done
     return False
 

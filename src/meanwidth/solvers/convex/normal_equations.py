@@ -48,6 +48,8 @@ def normal_equations(problem: Problem, start: Point) -> Refined:
         if squared_norm(change) ** 2 <= EPSILON**2 * floor * problem.null_loss:
             break
     point = Point(problem, subspace.signal(x), residual=residual)
+    if wide and point.loss > problem.zero_loss:
+        return Refined(start, converged=False)
     return Refined(point, converged=True, ambiguous=wide)
 
 
@@ -72,6 +74,8 @@ def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
         gram *= scales
         gram *= scales[:, None]
     largest_entry = gram.diagonal().real.max()
+    if wide:  # an intercept or a zero weight makes the rows dependent, but y stays in their span
+        gram[np.diag_indices(size)] += 10 * _WELL_CONDITIONED * largest_entry
     for panel in panels:
         done, below = slice(panel.start), slice(panel.stop, None)
         gram[panel.start :, panel] -= gram[panel.start :, done] @ gram[panel, done].conj().T
@@ -81,5 +85,7 @@ def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
             return None
         if panel.stop < size:
             gram[below, panel] = np.linalg.solve(corner, gram[below, panel].conj().T).conj().T
+    if wide:
+        return gram
     condition = scipy.linalg.get_lapack_funcs(("pocon",), (gram,))[0]
     return gram if condition(gram, largest_entry, uplo="L")[0] > _WELL_CONDITIONED else None

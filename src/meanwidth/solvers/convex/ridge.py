@@ -2,24 +2,23 @@
 
 import math
 
-import numpy as np
-
-from meanwidth.core.arrays import EPSILON, Array, squared_modulus
+from meanwidth.core.arrays import EPSILON, squared_modulus
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import L2Ball
+from meanwidth.solvers.convex.decomposition import decomposition
 from meanwidth.solvers.roles import Refined
 
 _MAX_NEWTON_STEPS = 100
 
 
 def ridge(problem: Problem, start: Point) -> Refined:
-    """With A = U S V', the optimum is V (S^2 + m)^-1 S U'y for the least m >= 0 that is in the ball.
+    """With A = U S V', the optimum is V (S^2 + m)^-1 S U'y for the least m >= 0 in the ball.
 
     1 / |x(m)| is concave and nearly linear, so Newton's method rises to m in a few steps.
     """
     assert isinstance(problem.within, L2Ball)
     design, radius = problem.design, problem.within.known_size
-    left, values, right = design.remember(ridge, lambda: _decompose(design.to_array()))
+    left, values, right = decomposition(design)
     along = left.conj().T @ problem.y
     shift = 0.0
     for _ in range(_MAX_NEWTON_STEPS):
@@ -34,9 +33,3 @@ def ridge(problem: Problem, start: Point) -> Refined:
     residual = outside + left @ (along * shift / (values**2 + shift))
     point = Point(problem, problem.project(coefficients @ right.conj()), residual=residual)
     return Refined(point, converged=True, ambiguous=not shift and values.size < problem.d)
-
-
-def _decompose(matrix: Array) -> tuple[Array, Array, Array]:
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    rank = np.count_nonzero(values > 4 * EPSILON * values[0])
-    return left[:, :rank], values[:rank], right[:rank]

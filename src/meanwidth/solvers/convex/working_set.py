@@ -30,7 +30,7 @@ _COSTLY_GRAM = 2**25
 class Restricted:
     """The problem on the pooled unit columns; an inner solver updates its point in place.
 
-    `dependent` says whether the solver met dependent columns among those in use.
+    `dependent` lists the columns in use that the solver found to depend on others in use.
     """
 
     pool: ColumnPool
@@ -38,7 +38,7 @@ class Restricted:
     x: Array
     residual: Array
     multiplier: float
-    dependent: bool = False
+    dependent: Array | None = None
 
 
 InnerSolver = Callable[[Restricted, Problem], bool]
@@ -205,7 +205,8 @@ def _conclude(problem: Problem, point: Point, region: Polyhedron, inner: Restric
     if point.loss <= problem.zero_loss:
         point.x = _without_dust(point.x, problem.design.column_magnitudes)
     point.x = _pulled_inside(problem, region, point.x)  # both move it by rounding only
-    ambiguous = inner.dependent or has_tie(problem, point, region, inner.pool, inner.multiplier)
+    dependent = inner.dependent is not None and bool(point.x[inner.dependent].any())
+    ambiguous = dependent or has_tie(problem, point, region, inner.pool, inner.multiplier)
     return Refined(point, converged=True, ambiguous=ambiguous)
 
 

@@ -1,0 +1,25 @@
+"""The singular value decomposition of a design, for solvers that need many shifted systems."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meanwidth.core.arrays import EPSILON, Array
+from meanwidth.designs import Design
+
+
+class Decomposition(NamedTuple):
+    """A = left @ diag(values) @ right, without the values that are only rounding."""
+
+    left: Array
+    values: Array
+    right: Array
+
+
+def decomposition(design: Design) -> Decomposition:
+    def decompose() -> Decomposition:
+        left, values, right = np.linalg.svd(design.to_array(), full_matrices=False)
+        rank = np.count_nonzero(values > 4 * EPSILON * values[0])
+        return Decomposition(left[:, :rank], values[:rank], right[:rank])
+
+    return design.remember(Decomposition, decompose)

@@ -1,0 +1,84 @@
+"""Douglas-Rachford splitting, for any convex set, on designs too ill conditioned for gradients."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.models.duality import gap_is_closed
+from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.convex.decomposition import decomposition
+from meanwidth.solvers.roles import Refined
+
+_MAX_STEPS = 2000
+# The gap costs two products, so it is measured once in this many steps.
+_CHECK_PERIOD = 5
+# The search ends after this many steps, or as many again as it has taken, without a lower loss.
+_PATIENCE = 100
+# The stiffness is set so that |v - P v| is this share of |P v|. It changes only if it is off by
+# the second factor, and then by no more than the third.
+_BALANCE, _IMBALANCE, _MAX_CHANGE = 1 / 3, 3, 100
+# With exact data it would fall for ever; it stops at this share of the least curvature.
+_SOFTEST = 0.1
+_ANDERSON_MEMORY, _ANDERSON_RIDGE = 15, 1e-10
+
+
+def splitting(problem: Problem, start: Point) -> Refined:
+    """Iterate v <- v + Q(2 P v - v) - P v, with Anderson acceleration; P v tends to the optimum.
+
+    P projects on the set, and Q w minimises |y - A x|^2 + rho |x - w|^2. One decomposition of A
+    gives Q for every stiffness rho, so conditioning matters little and rho can adapt freely.
+    """
+    left, values, right = decomposition(problem.design)
+    if not values.size:
+        return Refined(start, converged=True)
+    along, stiffness = left.conj().T @ problem.y, float(np.median(values)) ** 2
+    v, best, anderson = start.x, start, _Anderson()
+    last_gain, next_balance = 0, 10
+    for step in range(_MAX_STEPS):
+        x = problem.project(v)
+        if step % _CHECK_PERIOD == 0:
+            point = problem.at(x)
+            if gap_is_closed(problem, point):
+                return Refined(point, converged=True)
+            if point.loss < best.loss:
+                best, last_gain = point, step
+            if step - last_gain > max(_PATIENCE, last_gain) or problem.budget.exhausted():
+                break
+        if step == next_balance:
+            next_balance += max(10, step // 2)
+            change = math.sqrt(squared_norm(v - x) / (squared_norm(x) or math.inf)) / _BALANCE
+            floor = _SOFTEST * values[-1] ** 2 / stiffness
+            change = min(max(change, 1 / _MAX_CHANGE, floor), _MAX_CHANGE)
+            if not 1 / _IMBALANCE < change < _IMBALANCE:
+                stiffness *= change
+                v, anderson = x + (v - x) / max(change, 1), _Anderson()
+        reflected = 2 * x - v
+        pull = values * (along - values * (right @ reflected)) / (values**2 + stiffness)
+        v = anderson.next(v, reflected + (pull.conj() @ right).conj() - x)
+    return Refined(best, converged=False)
+
+
+class _Anderson:
+    """Extrapolates a fixed-point iteration to where its recent moves would cancel."""
+
+    def __init__(self) -> None:
+        self._moves: deque[Array] = deque(maxlen=_ANDERSON_MEMORY)
+        self._images: deque[Array] = deque(maxlen=_ANDERSON_MEMORY)
+
+    def next(self, v: Array, move: Array) -> Array:
+        if len(self._moves) > 1 and squared_norm(move) > squared_norm(self._moves[-1]):
+            plain = self._images[-1].view(v.dtype)  # the extrapolation failed: go back
+            self._moves.clear()
+            self._images.clear()
+            return plain
+        self._moves.append(move.view(float))
+        self._images.append((v + move).view(float))
+        turns = np.diff(self._moves, axis=0)
+        gram = turns @ turns.T
+        if not (trace := gram.trace()):
+            return v + move
+        gram += _ANDERSON_RIDGE * trace * np.eye(len(gram))
+        shares = np.linalg.solve(gram, turns @ self._moves[-1])
+        return (self._images[-1] - shares @ np.diff(self._images, axis=0)).view(v.dtype)

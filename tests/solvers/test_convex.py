@@ -1,0 +1,184 @@
+"""Every route for convex linear fits, against cvxpy and against the generic descent."""
+
+import gc
+import tracemalloc
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Lasso
+from support import codes, gaussian, operator, problem
+
+import meanwidth as mw
+from meanwidth.recovery.job import Job
+from meanwidth.recovery.routes.convex import TABLE
+from meanwidth.solvers.projected_gradient import projected_gradient
+
+D = 12
+WEIGHTS = np.arange(D) % 3
+GROUPS = np.arange(D) % 4
+MASK = np.arange(D) % 2 == 0
+UPPER = np.where(MASK, np.inf, 0.1)
+SETS = {
+    "whole": (None, lambda x: []),
+    "l1": (mw.L1Ball(1), lambda x: [cp.norm1(x) <= 1]),
+    "huge l1": (mw.L1Ball(1e15), lambda x: []),
+    "endless l1": (mw.L1Ball(np.inf), lambda x: []),
+    "weighted l1": (mw.L1Ball(1, weights=WEIGHTS), lambda x: [WEIGHTS @ cp.abs(x) <= 1]),
+    "nonnegative l1": (mw.L1Ball(0.5, nonnegative=True), lambda x: [x >= 0, cp.sum(x) <= 0.5]),
+    "l2": (mw.L2Ball(0.5), lambda x: [cp.norm(x) <= 0.5]),
+    "box": (mw.Box(0.05, UPPER), lambda x: [x >= 0.05, x[~MASK] <= 0.1]),
+    "cone": (mw.NonNegative(), lambda x: [x >= 0]),
+    "simplex": (mw.Simplex(3), lambda x: [x >= 0, cp.sum(x) == 3]),
+    "support": (mw.Support(MASK), lambda x: [x[~MASK] == 0]),
+    "signed support": (mw.Support(MASK, nonnegative=True), lambda x: [x[~MASK] == 0, x >= 0]),
+    "groups": (
+        mw.GroupBall(1, GROUPS),
+        lambda x: [sum(cp.norm(x[label == GROUPS]) for label in range(4)) <= 1],
+    ),
+    "nuclear": (mw.NuclearBall(1, (3, 4)), lambda x: [cp.normNuc(cp.reshape(x, (3, 4), "C")) <= 1]),
+}
+STORAGES = [np.ascontiguousarray, np.asfortranarray, scipy.sparse.coo_array, operator]
+
+
+@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("field", [float, complex])
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_agrees_with_cvxpy(name, field, adjusted):
+    within, constraints = SETS[name]
+    A, y, _ = problem(30, D, sigma=0.3, field=field, correlation=0.8, seed=len(name))
+    A = A * np.geomspace(0.3, 3, D) + adjusted
+    weights = np.arange(30) % 4 if adjusted else np.ones(30)
+    means = weights @ A / weights.sum()
+    units = np.sqrt(weights @ np.abs(A - means) ** 2 / weights.sum()) if adjusted else np.ones(D)
+    x = cp.Variable(D, complex=field is complex and not (within and within.ordered))
+    offset = cp.Variable(complex=field is complex) if adjusted else 0
+    misfit = cp.multiply(np.sqrt(weights), y - (A / units) @ x - offset)
+    least = cp.Problem(cp.Minimize(cp.sum_squares(misfit)), constraints(x)).solve("CLARABEL") / 30
+    options = {"intercept": True, "standardize": True, "sample_weight": weights} if adjusted else {}
+    for storage in STORAGES:
+        fit = mw.recover(storage(A), y, within, **options)
+        assert fit.status == "optimal"
+        assert fit.risk == pytest.approx(least, rel=2e-6)
+        assert fit.risk * (1 - 1e-6) <= fit.lower_bound <= least * (1 + 1e-7)
+        assert within is None or within.contains(fit.x * units)
+
+
+@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("decades", [2, 6])
+def test_uneven_columns_are_proved(name, decades):
+    if decades > 2 and name in ("groups", "nuclear"):
+        decades = 2.5  # no exact method stands behind these two
+    A, y, _ = problem(30, D, sigma=0.3)
+    fit = mw.recover(A * np.logspace(-decades, decades, D), y, SETS[name][0])
+    assert fit.status == "optimal"
+
+
+ROUTES = {
+    "normal_equations": (300, 40, None, np.asarray),
+    "conjugate_gradients": (300, 40, None, operator),
+    "pivoted_qr": (30, 8, None, np.asarray),
+    "corrected_gradient": (14000, 160, mw.L1Ball(1.5), np.asarray),
+    "coordinate_descent": (60, 200, mw.L1Ball(1.5), np.asarray),
+    "onsager": (200, 600, mw.L1Ball(1.5), operator),
+    "block_descent": (60, 200, mw.GroupBall(1.5, np.arange(200) // 4), scipy.sparse.csc_array),
+    "brief_projected_gradient": (60, 20, mw.L2Ball(0.5), np.asarray),
+    "active_set": (60, 200, mw.Simplex(), operator),
+    "ridge": (60, 200, mw.L2Ball(0.3), np.asarray),
+    "splitting": (60, 36, mw.NuclearBall(1, (6, 6)), np.asarray),
+}
+
+
+@pytest.mark.parametrize(("refiner", "applies"), TABLE.refiners[:-1], ids=lambda f: f.__name__)
+def test_each_row_matches_the_generic_route(refiner, applies):
+    n, d, within, storage = ROUTES[refiner.__name__]
+    A, y, _ = problem(n, d, 5, sigma=0.1)
+    posed = Job(storage(A), y, {"intercept": True}).pose(y, within).problem
+    start = posed.at(posed.project(posed.zeros()))
+    assert applies(posed)
+    refined = refiner(posed, start)
+    assert refined.converged
+    assert posed.at(refined.point.x).loss == pytest.approx(
+        projected_gradient(posed, start).point.loss, rel=2e-6
+    )
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_large_screened_fits_are_the_lasso_at_their_penalty(order, dtype):
+    A, y, x0 = problem(301, 7001, 10, sigma=0.1)
+    A = np.asarray(A + 100, dtype, order)
+    fit = mw.recover(A, y, mw.L1Ball(0.9 * np.abs(x0).sum()), intercept=True)
+    assert fit.status == "optimal"
+    assert_allclose(fit.x, Lasso(fit.penalty, tol=1e-12).fit(A.astype(float), y).coef_, atol=1e-7)
+
+
+@pytest.mark.parametrize("sigma", [1e-3, 1e-6, 1e-8, 0])
+@pytest.mark.parametrize("within", [None, mw.L1Ball(1e3), mw.NonNegative()], ids=repr)
+def test_the_gap_closes_at_any_noise_level(sigma, within):
+    rng = np.random.default_rng(1)
+    A, x0 = gaussian(rng, (200, 30)), np.maximum(gaussian(rng, 30), 0)
+    fit = mw.recover(A, A @ x0 + sigma * gaussian(rng, 200), within)
+    assert fit.status == "optimal"
+    assert mw.distance(fit.x, x0) < sigma + 1e-12
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_least_squares_without_a_unique_answer_is_doubted(storage):
+    A, y, _ = problem(200, 30, sigma=0.1)
+    assert not mw.recover(storage(A), y).doubts
+    for degenerate in (np.column_stack([A, A[:, 0] - A[:, 1]]), A * (np.arange(30) > 0), A[:20]):
+        fit = mw.recover(storage(degenerate), y[: len(degenerate)])
+        assert codes(fit) == {"not_unique"} and fit.status == "optimal"
+        expected = degenerate @ np.linalg.lstsq(degenerate, y[: len(degenerate)])[0]
+        assert_allclose(degenerate @ fit.x, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("sigma", [0, 0.1])
+def test_only_a_copy_of_a_used_column_is_doubted(sigma):
+    A, y, x0 = problem(60, 100, 3, sigma=sigma)
+    ball = mw.L1Ball(np.abs(x0).sum())
+    fit = mw.recover(A, y, ball)
+    for column, expected in (
+        (np.abs(fit.x).argmax(), {"not_unique"}),
+        (np.abs(fit.x).argmin(), set()),
+    ):
+        assert codes(mw.recover(np.column_stack([A, A[:, column]]), y, ball)) == expected
+
+
+def test_pure_noise_is_doubted_and_a_small_ball_is_not():
+    rng = np.random.default_rng(0)
+    A, y, _ = problem(100, 200, 3, sigma=0.3)
+    for within in (mw.L1Ball(0.01), mw.L1Ball(1), mw.Sparse(3)):
+        assert mw.recover(A, y, within).ok
+        for sigma in (None, 1):
+            fits = [mw.recover(A, gaussian(rng, 100), within, sigma=sigma) for _ in range(20)]
+            assert sum("undetectable" in codes(fit) for fit in fits) >= 15
+
+
+@pytest.mark.parametrize("shape", [(800, 8000), (16000, 400)])
+@pytest.mark.parametrize("within", [None, mw.L1Ball(3), mw.Sparse(20)], ids=repr)
+def test_a_fit_takes_at_most_one_copy_and_gives_it_back(shape, within):
+    A, y, _ = problem(*shape, 20, sigma=0.1)
+    mw.recover(A, y, within, intercept=True)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        mw.recover(A, y, within, intercept=True)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < A.nbytes and kept < A.nbytes / 100
+
+
+@pytest.mark.parametrize("within", [None, mw.L1Ball(5), mw.Sparse(5), mw.NonNegative()], ids=repr)
+def test_a_matrix_too_large_to_be_dense(within):
+    rng = np.random.default_rng(0)
+    A = scipy.sparse.diags_array([np.full(200_000, 2.0), np.full(199_999, 0.3)], offsets=[0, 1])
+    x0 = np.zeros(200_000)
+    x0[rng.choice(200_000, 5)] = 1
+    for form in (A, scipy.sparse.linalg.aslinearoperator(A)):
+        assert mw.distance(mw.recover(form, A @ x0, within).x, x0) < 1e-6
