@@ -107,6 +107,15 @@ class Design(ABC):
         """These rows of a `dense` design, in double precision. Do not write to them."""
         return self.to_array()[block]
 
+    def gram(self, weights: Array) -> Array:
+        """A' diag(weights) A."""
+        d = self.shape[1]
+        gram: Array = np.empty((d, d), self.dtype)
+        for block in blocks(d, max(self.shape)):
+            columns = self.columns(np.arange(block.start, block.stop))
+            gram[:, block] = self.adjoint((columns * weights).T)
+        return gram
+
     def take_rows(self, rows: Array) -> "Design":
         """The design made of these rows."""
         return _Part(self, rows, None)

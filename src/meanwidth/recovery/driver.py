@@ -51,6 +51,7 @@ def solve(
     ):
         problem = replace(problem, within=NonNegative() if problem.within.ordered else WholeSpace())
     table = table_for(problem)
+    problem = table.condense(problem)
     attempts: list[Refined] = []
     chains = []
     for name, x in _proposals(problem, table, start, only_start, attempts):
