@@ -51,12 +51,12 @@ def test_rows_depend_on_the_seed_and_not_on_the_workers(finished):
 
 
 def test_a_trial_that_raises_is_recorded_and_the_rest_go_on(monkeypatch, tmp_path):
-    def recover(A, *arguments, **options):
-        if len(A) == 25:
+    def simulate(x0, n, **options):
+        if n == 25:
             raise MemoryError('no room,\n"none"')
-        return mw.recover(A, *arguments, **options)
+        return mw.simulate(x0, n=n, **options)
 
-    monkeypatch.setattr(trials, "recover", recover)
+    monkeypatch.setattr(trials, "simulate", simulate)
     table = mw.study(SPEC, out=tmp_path, n_jobs=1)
     failed = table[table["status"] == "failed"]
     assert failed["n"].tolist() == [25] * 6
@@ -64,6 +64,18 @@ def test_a_trial_that_raises_is_recorded_and_the_rest_go_on(monkeypatch, tmp_pat
     assert failed["error"].isna().all()
     summary = mw.summarise_study(table)
     assert (summary.trials, summary.failed) == (12, 6)
+
+
+def test_ctrl_c_inside_compiled_code_is_no_failed_trial(monkeypatch, tmp_path):
+    def simulate(*arguments, **options):
+        inner = SystemError("returned a result with an exception set")
+        inner.__cause__ = KeyboardInterrupt()
+        raise SystemError("returned a result with an exception set") from inner
+
+    monkeypatch.setattr(trials, "simulate", simulate)
+    with pytest.raises(KeyboardInterrupt):
+        mw.study(SPEC, out=tmp_path, n_jobs=1)
+    assert load_study(tmp_path).empty
 
 
 def test_a_file_cut_anywhere_resumes_with_only_the_missing_trials(finished, tmp_path):

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from meanwidth.core.arrays import squared_modulus
 from meanwidth.core.results import RecoveryWarning
 from meanwidth.models import as_model, distance
-from meanwidth.recovery.recover import recover
+from meanwidth.recovery.job import Job
 from meanwidth.studies.cells import Cell
 from meanwidth.studies.prediction import predict
 from meanwidth.studies.processes import BOUNDS, PROCESSES, measure_processes, process_bounds
@@ -62,7 +62,7 @@ def columns_for(cells: Iterable[Cell]) -> dict[str, str]:
 
 def run_batch(batch: Batch) -> list[dict[str, Any]]:
     """A row for each trial. One thread each keeps cores from being shared, and sums in order."""
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=RecoveryWarning):
+    with threadpool_limits(1):
         theory = _theory(batch.cell)
         return [_settings(batch.cell, t) | theory | _outcome(batch.cell, t) for t in batch.trials]
 
@@ -79,7 +79,8 @@ def _outcome(cell: Cell, trial: int) -> dict[str, Any]:
         norm = cell.signal_norm or float(f"{np.linalg.norm(x0):.12g}")  # equal norms stay equal
         model, sigma = cell.model, cell.sigma
         A, y = simulate(x0, n=cell.n, sigma=sigma, model=model, design=cell.design, seed=seed)
-        fit = recover(A, y, within, model=model, sigma=sigma, seed=seed, **dict(cell.options))
+        options = {"model": model, "sigma": sigma, "seed": seed, **dict(cell.options)}
+        fit = Job(A, y, options).fit(y, within)  # `recover` without its warning and progress bar
         error = distance(fit.x, x0, model)
         return {
             "signal_norm": norm,
@@ -93,9 +94,7 @@ def _outcome(cell: Cell, trial: int) -> dict[str, Any]:
             **(measure_processes(A, y - A @ x0, within, cell.radius, seed) if cell.radius else {}),
         }
     except Exception as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # Numba wraps Ctrl-C in a SystemError
-            raise error.__cause__ from None
-        return {"exact": False, "status": "failed", "message": _one_line(error)}
+        return {"exact": False, "status": "failed", "message": _message(error)}
 
 
 @lru_cache(maxsize=4)  # a worker often gets several batches of a cell in a row
@@ -106,17 +105,24 @@ def _theory(cell: Cell) -> dict[str, Any]:
         shared: dict[str, Any] = {"n": cell.n, "sigma": cell.sigma, "model": cell.model}
         norm = float(np.linalg.norm(x0))
         found = rates(within, d=cell.d, signal_norm=norm, log_factor=False, **shared)
-        predicted = predict(within, x0, design=cell.design, method="formula", **shared)
+        with warnings.catch_warnings(action="ignore", category=RecoveryWarning):
+            predicted = predict(within, x0, design=cell.design, method="formula", **shared)
         numbers = {name: getattr(found, name) for name in _FIXED_POINTS}
         numbers |= {"predicted_error": predicted.error}
         numbers |= {"predicted_probability": predicted.probability}
         if cell.radius:
             numbers |= process_bounds(within, cell.d, cell.n, cell.sigma, cell.radius)
     except Exception as error:  # the fits are worth having without it
-        return {"message": f"No theory. {_one_line(error)}"}
+        return {"message": f"No theory. {_message(error)}"}
     known = {name: float(value) for name, value in numbers.items() if value is not None}
     return {"regime": found.regime, **known}
 
 
-def _one_line(error: Exception) -> str:
+def _message(error: Exception) -> str:
+    """The error on one line. Ctrl-C, which Numba wraps in SystemErrors, is raised again."""
+    cause: BaseException = error
+    while cause.__cause__ is not None:
+        cause = cause.__cause__
+    if isinstance(cause, KeyboardInterrupt):
+        raise cause from None
     return " ".join(f"{type(error).__name__}: {error}".split())
