@@ -8,6 +8,7 @@ import scipy.io
 import scipy.sparse
 import tifffile
 from PIL import Image
+from support import shared_file
 
 from meanwidth.files.arrays import read_array, read_stored
 from meanwidth.files.sources import Source
@@ -81,6 +82,13 @@ def test_one_of_several_variables_must_be_named(name):
         read_array(name)
     with pytest.raises(ValueError, match="there is no 'C' among 'A', 'b'"):
         read_array(f"{name}:C")
+
+
+def test_a_matlab_file_that_also_holds_objects():
+    path = shared_file("data/single_pixel_haar.mat")
+    np.testing.assert_array_equal(read_array(f"{path}:W"), scipy.io.loadmat(path)["W"])
+    with pytest.raises(ValueError, match="'W'"):
+        read_array(str(path))
 
 
 def test_a_dataset_inside_a_group():

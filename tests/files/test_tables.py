@@ -201,6 +201,7 @@ def test_a_column_of_true_and_false(saved):
         (BODY.replace("1.25", "x"), "row 1, column 2: 'x' is not a number"),
         ("a;y\n1.234;5\n2.500;6\n", r"row 2, column 1: '1\.234' is ambiguous.*--decimal"),
         ("a\ty\n1,234\t5\n2,500\t6\n", "ambiguous"),
+        ("b\nabout 1.5\n2\n3\n", "row 2, column 'b': 'about 1.5' is not a number"),
         ("a,b,y\n", "no rows"),
         ("\n\n", "is empty"),
         ("", "is empty"),

@@ -10,6 +10,7 @@ from meanwidth.core.arrays import Array
 from meanwidth.files.images import PICTURE_SUFFIXES
 from meanwidth.files.set_names import parse_shape
 from meanwidth.files.sources import Source, note
+from meanwidth.files.tables import TABLE_SUFFIXES
 from meanwidth.sets import Set
 
 
@@ -33,8 +34,9 @@ def read_per_measurement(
     rows, d = matrix.values.shape
     shape = getattr(matrix.values, "measurement_shape", (rows,))
     values = files.array(text, vector=len(shape) == 1)
-    from_pandas = matrix.names is not None and matrix.names[0] == "0" and text.endswith(".csv")
-    if from_pandas and values.shape == (rows + 1, 1) and values[0, 0] == 0:
+    from_pandas = matrix.names is not None and matrix.names[0] == "0"
+    is_table = Source.parse(text).suffix in TABLE_SUFFIXES
+    if from_pandas and is_table and values.shape == (rows + 1, 1) and values[0, 0] == 0:
         note(f"{text}: the first 0 is taken as a name, as in {A_text}")
         values = values[1:]
     if stack_last and values.ndim == len(shape) > 1:

@@ -94,7 +94,7 @@ def _divide(table: Table, drop: Sequence[str], target: str | None, weights: str 
     taken = {
         role: table.position(name)
         for role, name in (("target", target), ("weights", weights))
-        if name is not None and (role == "target" or has(name))
+        if name is not None and (role == "target" or has(name) or not Source.parse(name).suffix)
     }
     left_out = {*map(table.position, listed), *taken.values()}
     kept = [j for j in range(table.width) if j not in left_out]

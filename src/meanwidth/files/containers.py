@@ -3,7 +3,6 @@
 Every reader takes the size from the header first, and none unpickles.
 """
 
-import math
 import zipfile
 from typing import Any
 
@@ -13,7 +12,7 @@ from meanwidth.core.arrays import Array
 from meanwidth.files.memory import require_memory
 from meanwidth.files.sources import BadFile, Source, from_extra
 
-_MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
+_MATLAB_NUMBERS = {"double", "single", "logical"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 # A value and two indices, and the compressed copy that is made of them.
@@ -24,7 +23,7 @@ def require_room(source: Source, size: int) -> None:
     require_memory(
         f"Reading {source}",
         size,
-        "The library's recover takes a Dask array or an operator, neither of which must fit.",
+        "The library's recover takes a Dask array or an operator, which need not fit in memory.",
     )
 
 
@@ -62,21 +61,21 @@ def read_matrix_market(source: Source) -> Any:
 
 
 def read_matlab(source: Source) -> Any:
-    from scipy.io import loadmat, matlab, whosmat
+    from scipy.io import loadmat, matlab
 
     with source.path.open("rb") as file:
         if matlab.matfile_version(file)[0] == 2:  # -v7.3 files are HDF5
             return read_hdf5(source)
-        found = {name: (shape, kind) for name, shape, kind in whosmat(file)}
-        numeric = [name for name, (_, kind) in found.items() if kind in _MATLAB_NUMBERS]
-        if source.part in found.keys() - numeric:
-            raise BadFile(f"{source} is a {found[source.part][1]}; save its numbers as a variable")
-        name = source.choose(numeric, "variable")
-        shape, kind = found[name]
-        if kind not in ("sparse", "logical"):  # either may be stored without its zeros
-            require_room(source, math.prod(shape) * np.dtype(kind).itemsize)
-        value = loadmat(file, variable_names=[name])[name]
-    return value if isinstance(value, np.ndarray) else _checked_sparse(value)
+        # Older files hold at most 2 GB a variable. `whosmat` would fail on MATLAB's objects.
+        require_room(source, source.path.stat().st_size)
+        found = loadmat(file, variable_names=[source.part])
+        if source.part not in found:
+            found = loadmat(file)
+    stored = {name: value for name, value in found.items() if not name.startswith("__")}
+    numeric = [name for name, value in stored.items() if value.dtype.kind in "biufc"]
+    if source.part in stored.keys() - numeric:
+        raise BadFile(f"{source} is text, a cell or a struct; save its numbers as a variable")
+    return _checked_sparse(stored[source.choose(numeric, "variable")])
 
 
 def read_hdf5(source: Source) -> Any:

@@ -27,7 +27,7 @@ _SAMPLED_CHARACTERS = 300
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-# Measured peak memory, as a multiple of the size of the file.
+# Typical peak memory, as a multiple of the size of the file.
 _TEXT_MEMORY, _WORKBOOK_MEMORY = 4, 20
 _TOO_LARGE = "Save the numbers as .npy, which is memory-mapped."
 

@@ -1,5 +1,6 @@
 """Where the names and the numbers stand in a grid of cells."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from meanwidth.files.names import folded
 _SAMPLED_CELLS = 40
 # A row of whole numbers hardly counts 0, 1, 2, ... this far by chance.
 _TELLING_COUNT = 5
+# At the top of a single column, "about 1.5" is a value to complain of, and not a name.
+_SPOILT_NUMBER = re.compile(r"(?<![\w.])\d+[.,]\d")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ def find_layout(head: Sequence[Row], wanted: Sequence[str], header: bool | None)
     """
     rows = [row.cells for row in head]
     first_data = next((i for i, row in enumerate(rows) if _holds_data(row, rows[-1])), len(rows))
+    if (
+        first_data
+        and _filled(rows[-1]) == 1
+        and _SPOILT_NUMBER.search(str(rows[first_data - 1][0]))
+    ):
+        first_data -= 1
     at = None if header is False else _find_header(rows, first_data, wanted)
     if at is None and header:
         at = min(first_data, len(rows) - 1)

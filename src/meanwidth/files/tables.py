@@ -12,9 +12,9 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.files import cells
+from meanwidth.files.containers import require_room
 from meanwidth.files.grids import HEAD_ROWS, Grid, Row, TextGrid, WorkbookGrid
 from meanwidth.files.layout import find_layout
-from meanwidth.files.memory import require_memory
 from meanwidth.files.names import listing, position_of
 from meanwidth.files.sources import BadFile, Source, from_extra, note
 
@@ -240,8 +240,7 @@ class _ParquetTable(Table):
 
     def numbers(self, columns: Sequence[int]) -> Array:
         rows = self._file.metadata.num_rows
-        remedy = "The library's recover takes a Dask array, which need not fit."
-        require_memory(f"Reading {self.place}", 2 * 8 * rows * len(columns), remedy)
+        require_room(self._source, 2 * 8 * rows * len(columns))
         matrix = np.empty((rows, len(columns)), order="F")
         for j, (column, values) in enumerate(zip(columns, self._read(columns), strict=True)):
             if values.dtype.kind in "biuf":
