@@ -45,7 +45,7 @@ class Intervals(BuiltIn, ConvexSet):
         return int(np.count_nonzero((lower < x) & (x < upper)))
 
     def _open_sides(self, d: int) -> tuple[Any, int]:
-        """The lengths of the intervals that are more than a point, or their one length; and how many."""
+        """The lengths above 0, or the one length that all share, and how many are above 0."""
         lower, upper = self.bounds
         sides = upper - lower
         if np.ndim(sides):

@@ -10,20 +10,25 @@ from meanwidth.core.arrays import Array
 # Numbers drawn for one average, and the limits on the draws that share them. A larger draw
 # varies less, so the precision is about the same at every size.
 ENTRIES = 300_000
-_FEWEST_DRAWS, _MOST_DRAWS = 2, 4000
+_FEWEST_DRAWS, _FEW_DRAWS, _MOST_DRAWS = 2, 400, 4000
 # Magnitudes are rounded to this spacing, which moves a width by about 1 part in 10,000.
 _SPACING = 0.05
 # No draw strays further than this from its typical magnitude: the odds are below 1e-22.
 _REACH = 10
 # Blocks of a kind are merged once they outnumber the magnitudes that they commonly take.
 _MERGE_ABOVE = 120
+# Among this many blocks, weights within 5% of each other are replaced by their mean. The effect
+# is of second order: about 0.1% of a statistical dimension.
+_POOL_ABOVE, _POOL_SPACING = 3000, 0.05
 # Singular values of larger matrices are those of this size, stretched; the largest is 0.3% low.
 _LARGEST_MATRIX = 1000
-_MATRIX_ENTRIES = 1_500_000
+_MATRIX_ENTRIES, _FEWEST_MATRICES = 1_500_000, 16
 
 
 def draw_count(entries_each: int, entries: int = ENTRIES) -> int:
-    return min(max(entries // max(entries_each, 1), _FEWEST_DRAWS), _MOST_DRAWS)
+    """As many draws as `entries` allows, or up to three times that where they would be few."""
+    allowed = entries / max(entries_each, 1)
+    return int(min(max(allowed, min(3 * allowed, _FEW_DRAWS), _FEWEST_DRAWS), _MOST_DRAWS))
 
 
 def mean_norm(d: int) -> float:
@@ -43,7 +48,7 @@ def mean_largest_magnitude(d: int) -> float:
 
 
 def at_mean_norm(draws: Array, d: int) -> Array:
-    """Each row scaled to E |g|, which keeps the mean of a support function and cuts its variance."""
+    """Each row scaled to E |g|, which keeps a support function's mean and cuts its variance."""
     norms = np.sqrt(np.einsum("ij,ij->i", draws, draws))
     return draws * (mean_norm(d) / np.where(norms > 0, norms, 1))[:, None]
 
@@ -76,6 +81,8 @@ def gaussian_blocks(
     Every norm and threshold treats that one block as it would the c. `beside` counts the other
     numbers that the caller adds to each draw.
     """
+    if np.size(weights) > _POOL_ABOVE:
+        weights = _pooled(np.asarray(weights))
     weight, size, repeats = kinds_of_block(count, weights, sizes)
     merged = repeats > _MERGE_ABOVE * (1 + signed)
     single_size = np.repeat(size[~merged], repeats[~merged])
@@ -95,6 +102,14 @@ def gaussian_blocks(
         values.append(levels * roots)
         all_weights.append(np.where(counts > 0, weight[kind], 0.0) * roots)
     return np.hstack(values), np.hstack(all_weights)
+
+
+def _pooled(weights: Array) -> Array:
+    pooled, plain = weights.copy(), (weights > 0) & (weights < np.inf)
+    logs = np.log(weights[plain])
+    pool = ((logs - logs.min(initial=0)) / _POOL_SPACING).astype(int)
+    pooled[plain] = (np.bincount(pool, weights[plain]) / np.maximum(np.bincount(pool), 1))[pool]
+    return pooled
 
 
 def _histograms(
@@ -123,7 +138,7 @@ def gaussian_spectra(
     short, long = sorted(shape)
     stretch = max(short / _LARGEST_MATRIX, 1)
     short, parts = min(short, _LARGEST_MATRIX), 1 + is_complex
-    draws = max(draw_count(short**2 + 600, _MATRIX_ENTRIES), 8)
+    draws = max(draw_count(short**2 + 600, _MATRIX_ENTRIES), _FEWEST_MATRICES)
     steps = np.arange(short)
     squares = rng.chisquare(parts * (long / stretch - steps), (draws, short))
     if short > 1:

@@ -1,6 +1,7 @@
 """A planned experiment: its formulas, and its trials through `recover`."""
 
 import math
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -26,8 +27,14 @@ _EXACT = 1e-4
 _TO_IMPROVE, _FOR_WANT, _ON_REQUEST = 500_000, 30_000_000, 500_000_000
 # Trials stop at this many entries of A in all, each trial being charged some more for its
 # overhead. A search that can fail costs far more for each entry than a convex fit.
-_CONVEX_ENTRIES, _SEARCH_ENTRIES, _OVERHEAD = 150_000_000, 30_000_000, 40_000
-_FEWEST_TRIALS, _MOST_TRIALS = 16, 600
+_CONVEX_ENTRIES, _SEARCH_ENTRIES, _OVERHEAD = 150_000_000, 20_000_000, 15_000
+_FEWEST_TRIALS, _MOST_TRIALS = 40, 600
+# Fits of one size differ a hundredfold in cost, so the clock too may end the trials.
+_SECONDS = 20
+# Trials stop early at these standard errors: a share of the error, and a probability.
+_ERROR_PRECISION, _PROBABILITY_PRECISION = 0.015, 0.025
+# Fewer trials than this say too little about their own standard error.
+_TRIALS_BEFORE_STOPPING = 30
 
 
 class Experiment:
@@ -62,6 +69,7 @@ class Experiment:
         self.errors: dict[int, list[float]] = defaultdict(list)
         """The error of each trial so far, by n."""
         self.on_trial: Callable[..., None] = lambda **_: None
+        self._seconds, self._hurried = 0.0, False
         self._own_design = callable(design)
         self._exact = _EXACT * float(np.linalg.norm(self.x0))
         self._setting = {
@@ -71,9 +79,19 @@ class Experiment:
             "design": self.ensemble.name,
         }
 
-    def description(self) -> dict[str, Any]:
-        """The fields that results share."""
-        return {**self._setting, "trials": sum(map(len, self.errors.values()))}
+    @property
+    def trials_done(self) -> int:
+        return sum(map(len, self.errors.values()))
+
+    def shared_fields(self, notes: list[str]) -> dict[str, Any]:
+        """What a prediction and a plan both report."""
+        if self._hurried:
+            notes = [
+                *notes,
+                f"Fits were slow, so trials were cut to about {_SECONDS} s and another run may "
+                "differ. Give `trials` to fix their number.",
+            ]
+        return {**self._setting, "trials": self.trials_done, "notes": tuple(notes)}
 
     def largest_simulated_n(self, has_rough_formula: bool = False) -> int:
         if self.method == "formula":
@@ -83,24 +101,33 @@ class Experiment:
         # A user's design may be sparse or matrix-free, so its entries say little about its cost.
         return max(entries // self.x0.size, 8 * self.x0.size * self._own_design)
 
-    def affordable_trials(self, n: int) -> int:
-        """The trials to spend on one answer at about this n."""
-        entries = (
-            _CONVEX_ENTRIES if self.within.convex and self.model is not PHASE else _SEARCH_ENTRIES
+    def trials_left(self, n: int) -> int:
+        """How many more trials the answer may take, if they are made at about this n."""
+        done = self.trials_done
+        if self._trials is not None:
+            return self._trials - done
+        convex = self.within.convex and self.model is not PHASE
+        entries = _CONVEX_ENTRIES if convex else _SEARCH_ENTRIES
+        left = (
+            min(max(entries // (n * self.x0.size + _OVERHEAD), _FEWEST_TRIALS), _MOST_TRIALS) - done
         )
-        affordable = entries // (n * self.x0.size + _OVERHEAD)
-        return self._trials or min(max(affordable, _FEWEST_TRIALS), _MOST_TRIALS)
+        if left > 0 and self._seconds > _SECONDS:
+            self._hurried = True
+            return 0
+        return left
 
     def run_trial(self, n: int, stream: int | None = None) -> bool:
         """Fit one more problem, and say if exactly. The k-th trials at all n share their draws."""
         from meanwidth.recovery.recover import recover
 
+        started = time.perf_counter()
         rng = np.random.default_rng([self._seed, len(self.errors[n]) if stream is None else stream])
         shared: dict[str, Any] = {"sigma": self.sigma, "model": self.model.name}
         A, y = simulate(self.x0, n=n, design=self.ensemble, seed=rng, **shared)
         with warnings.catch_warnings(action="ignore", category=RecoveryWarning):
             fit = recover(A, y, self.within, dtype=self.x0.dtype, **shared)
         self.errors[n].append(distance(fit.x.ravel(), self.x0, self.model.name))
+        self._seconds += time.perf_counter() - started
         self.on_trial(note=f"n = {n}")
         return self.errors[n][-1] <= self._exact
 
@@ -114,3 +141,12 @@ class Experiment:
         # Adding one success and one failure keeps the standard error above zero.
         share = (exact.sum() + 1) / (exact.size + 2)
         return Estimate(exact.mean(), "simulation", math.sqrt(share * (1 - share) / exact.size))
+
+    def is_precise(self, n: int, of_probability: bool = False) -> bool:
+        """Whether the trials at n may stop early."""
+        if self._trials is not None or len(self.errors[n]) < _TRIALS_BEFORE_STOPPING:
+            return False
+        if of_probability:
+            return self.simulated_probability(n).stderr <= _PROBABILITY_PRECISION
+        error = self.simulated_error(n)
+        return error.stderr <= _ERROR_PRECISION * error

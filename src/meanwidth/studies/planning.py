@@ -24,8 +24,8 @@ from meanwidth.theory.estimate import Estimate, Kind
 _LARGEST_N = 10**15
 # Exact recovery that fails with this many measurements for each entry does not come with more.
 _HOPELESS_OVERSAMPLING, _HOPELESS_N = 16, 200
-# An error is first sought with a few trials at each n, and then with a share of all the trials.
-_SCOUTING_TRIALS, _FINAL_SHARE = 6, 4
+# An error is first bracketed to within this factor in n, with this many trials at each n.
+_RESOLUTION, _SCOUTING_TRIALS = 1.15, 3
 # A curve's sizes, as multiples of the answer.
 _ERROR_CURVE = 2 ** np.linspace(-1, 2, 13)
 _PROBABILITY_CURVE = np.linspace(0.4, 1.3, 37)
@@ -124,7 +124,7 @@ def plan(
         goal = _Goal("error", float(error))
     elif experiment.sigma > 0:
         raise ValueError(
-            f"error must be given, and above 0, when sigma is {sigma}: noise rules out exact recovery"
+            f"error must be given and above 0, since sigma = {sigma} rules out exact recovery"
         )
 
     answer, doubt = _by_formula(experiment, goal)
@@ -156,8 +156,7 @@ def plan(
         *goal,
         **reached,
         curve=_curve(answer),
-        **experiment.description(),
-        notes=tuple(notes),
+        **experiment.shared_fields(notes),
     )
 
 
@@ -183,25 +182,41 @@ def _by_formula(experiment: Experiment, goal: _Goal) -> tuple[_Answer | None, st
 
 
 def _error_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
-    largest = experiment.largest_simulated_n()
+    """Bracket n with a few trials, firm up both ends of the bracket, and interpolate."""
+    largest, d = experiment.largest_simulated_n(), experiment.x0.size
 
-    def is_met(n: int, trials: int) -> bool:
-        while len(experiment.errors[n]) < trials:
+    def is_met(n: int) -> bool:
+        while len(experiment.errors[n]) < _SCOUTING_TRIALS:
             experiment.run_trial(n)
         return goal.is_met(experiment.simulated_error(n))
 
-    found = _least_n(
-        lambda n: is_met(n, _SCOUTING_TRIALS), start, largest, 1.5, 1.2, experiment.x0.size
-    )
-    if found is not None:
-        trials = max(experiment.affordable_trials(found) // _FINAL_SHARE, _SCOUTING_TRIALS)
-        found = _least_n(lambda n: is_met(n, trials), found, largest, 1.1, 1.05, experiment.x0.size)
-    if found is None:
+    def ends(n: int) -> list[int]:
+        failing = [size for size in experiment.errors if size < n and not is_met(size)]
+        return [max(failing), n] if failing else [n]
+
+    while (found := _least_n(is_met, start, largest, _RESOLUTION, pause=d)) is not None:
+        # As trials are added an end may change sides, and the search then moves the bracket.
+        bracket = ends(found)
+        if experiment.trials_left(found) <= 0 or all(map(experiment.is_precise, bracket)):
+            break
+        experiment.run_trial(min(bracket, key=lambda n: len(experiment.errors[n])))
+    else:
         raise ValueError(
             f"{goal} is out of reach: at n = {largest}, the most that is simulated, the error is "
             f"still {experiment.simulated_error(largest):.3g}"
         )
-    return _Answer(found, experiment.simulated_error, sorted(experiment.errors))
+    errors = [experiment.simulated_error(n) for n in bracket]
+
+    def value_at(n: int) -> Estimate:
+        if not bracket[0] < n < bracket[-1]:
+            return experiment.simulated_error(n)
+        value = np.interp(n, bracket, errors)
+        return Estimate(
+            value, "simulation", np.interp(n, bracket, [error.stderr for error in errors])
+        )
+
+    n = min(math.ceil(np.interp(goal.target, errors[::-1], bracket[::-1])), found)
+    return _Answer(n, value_at, sorted({n, *experiment.errors}))
 
 
 def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
@@ -212,7 +227,7 @@ def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _
         goal.target,
         start,
         [d, largest] if start <= d < largest else [largest],
-        experiment.affordable_trials,
+        experiment.trials_left,
     )
     if located is not None:
         transition, ceiling = located
@@ -222,12 +237,9 @@ def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _
             return Estimate(value, "simulation", stderr)
 
         found = _least_n(lambda n: goal.is_met(value_at(n)), start, ceiling)
-        if (
-            found is None
-            and experiment.errors[ceiling]
-            and experiment.simulated_probability(ceiling) == 1
-        ):
-            found = ceiling
+        if found is None and ceiling in experiment.errors:
+            # A smooth curve cannot show a step at the ceiling, but the trials there do.
+            found = ceiling if goal.is_met(experiment.simulated_probability(ceiling)) else None
         if found is not None:
             return _Answer(found, value_at, _sizes_around(found, goal))
     raise ValueError(
@@ -240,7 +252,6 @@ def _least_n(
     is_met: Callable[[int], bool],
     start: int,
     largest: int,
-    step: float = 1.1,
     resolution: float = 1.0,
     pause: int = 0,
 ) -> int | None:
@@ -249,7 +260,7 @@ def _least_n(
     The steps from `start` grow. They stop at `pause` before passing it, since a user's design may
     have no more rows than that.
     """
-    failing, meeting, n = 0, None, min(start, largest)
+    failing, meeting, n, step = 0, None, min(start, largest), 1.12
     while True:
         if is_met(n):
             meeting = n

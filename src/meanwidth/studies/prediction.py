@@ -14,11 +14,6 @@ from meanwidth.sets import Set
 from meanwidth.studies.experiment import Experiment
 from meanwidth.theory.estimate import Estimate, Kind
 
-# Trials stop early at these standard errors: a share of the error, and a probability.
-_ERROR_PRECISION, _PROBABILITY_PRECISION = 0.015, 0.025
-# Fewer trials than this say too little about their own standard error.
-_TRIALS_BEFORE_STOPPING = 30
-
 
 @dataclass(frozen=True)
 class Prediction(Displayable):
@@ -65,7 +60,7 @@ def predict(
         method: "auto" uses a formula where one is known to hold and simulates elsewhere, unless
             A would be very large. "formula" never simulates, and "simulation" always does.
         trials: The number of fits in a simulation. By default they stop at a standard error of
-            1.5% of the error or 0.025 in the probability, or sooner if each is costly.
+            1.5% of the error or 0.025 in the probability, or after about 20 s.
 
     Warns:
         RecoveryWarning: If the fit would match the noisy data exactly, and so need not be unique.
@@ -82,31 +77,26 @@ def predict(
         )
         warnings.warn(notes[0], RecoveryWarning, stacklevel=2)
     if doubt or method == "simulation":
-        largest = experiment.largest_simulated_n(has_rough_formula=error is not None)
+        rough = error is not None or probability is not None
+        largest = experiment.largest_simulated_n(rough)
         if n <= largest:
-            kind, (error, probability) = "simulation", _simulate(experiment, n, trials is None)
+            kind, (error, probability) = "simulation", _simulate(experiment, n)
             notes += [f"Simulated, because {doubt}."] if method == "auto" else []
         elif method == "simulation":
             raise ValueError(f"n is {n}, but a simulation of this signal is limited to {largest}")
         else:
-            notes.append(
-                f"{'No error is given' if error is None else 'The error is rough'}, because "
-                f"{doubt}. method='simulation' finds it by trials."
-            )
+            verdict = "This is rough" if rough else "No number is given"
+            notes.append(f"{verdict}, because {doubt}. method='simulation' runs trials instead.")
     elif error is None and not interpolates:
         notes.append("No formula gives the error of a failed recovery; method='simulation' does.")
-    return Prediction(error, probability, kind, n, **experiment.description(), notes=tuple(notes))
+    return Prediction(error, probability, kind, n, **experiment.shared_fields(notes))
 
 
-def _simulate(experiment: Experiment, n: int, may_stop: bool) -> tuple[Estimate, Estimate | None]:
-    exact, most = experiment.sigma == 0, experiment.affordable_trials(n)
-    with progress("Simulating", most) as experiment.on_trial:
-        for done in range(1, most + 1):
+def _simulate(experiment: Experiment, n: int) -> tuple[Estimate, Estimate | None]:
+    exact = experiment.sigma == 0
+    with progress("Simulating", experiment.trials_left(n)) as experiment.on_trial:
+        while experiment.trials_done < 2 or experiment.trials_left(n) > 0:
             experiment.run_trial(n)
-            error, probability = experiment.simulated_error(n), experiment.simulated_probability(n)
-            precise = error.stderr <= _ERROR_PRECISION * error
-            if exact:
-                precise = probability.stderr <= _PROBABILITY_PRECISION
-            if may_stop and precise and done >= _TRIALS_BEFORE_STOPPING:
+            if experiment.is_precise(n, of_probability=exact):
                 break
-    return error, probability if exact else None
+    return experiment.simulated_error(n), experiment.simulated_probability(n) if exact else None

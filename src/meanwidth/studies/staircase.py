@@ -56,12 +56,12 @@ def locate_transition(
     wanted: float,
     start: int,
     ceilings: list[int],
-    affordable: Callable[[int], int],
+    trials_left: Callable[[int], int],
 ) -> tuple[Transition, int] | None:
     """The posterior, and the largest n that was allowed; None if trials fail at the last ceiling.
 
     No trial goes beyond a ceiling until one has failed there, since a user's design may not exist
-    above it. `affordable(n)` is the number of trials to spend if the transition is near n.
+    above it. `trials_left(n)` is the number still to spend if the transition is near n.
     """
     outcomes: list[tuple[int, bool]] = []
     ceilings = list(ceilings)
@@ -86,7 +86,7 @@ def locate_transition(
         transition.observe(*outcome)
     while True:
         n_wanted, doubt = transition.place(wanted)
-        if doubt <= _PRECISION or len(outcomes) >= affordable(min(round(n_wanted), ceilings[0])):
+        if doubt <= _PRECISION or trials_left(min(round(n_wanted), ceilings[0])) <= 0:
             return transition, ceilings[0]
         probed = (*_PROBED, wanted)[len(outcomes) % (len(_PROBED) + 1)]
         trial(transition.place(probed)[0])

@@ -101,8 +101,8 @@ def sudakov_complexity(packings: list[Packing], radius: float) -> float:
 def fano_bound(packings: list[Packing], n: int, sigma: float, signal_norm: float | None) -> float:
     """A bound below every estimator's worst expected error, for Gaussian rows.
 
-    With M points that are eps apart and carry information I it is eps / 2 (1 - (I + log 2) / log M).
-    A `signal_norm` selects the phase model, where all the points share one entry of about that size.
+    For M points eps apart that carry information I, it is eps / 2 (1 - (I + log 2) / log M).
+    A `signal_norm` selects the phase model, where the points share one entry of about that size.
     """
     return max((_fano(packing, n, sigma, signal_norm) for packing in packings), default=0.0)
 

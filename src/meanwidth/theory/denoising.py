@@ -92,13 +92,18 @@ class Denoiser:
         )
 
     @classmethod
-    def for_phase(cls, within: Set, x0: Array, rng: Generator, scale: float) -> Self:
-        """Intensities of real rows carry three times the information along x0 as across it."""
+    def stiffened(cls, within: Set, x0: Array, rng: Generator, radial: float, scale: float) -> Self:
+        """For the F that has the eigenvalue `radial` along a real x0, and 1 across it."""
         around = neighbourhood(within, x0, rng)
         unit = around.signal / np.linalg.norm(around.signal)
-        along = math.sqrt(2) * rng.standard_normal(len(around.noise))
-        noise = around.noise + np.outer(along, unit)
-        return cls(around, Metric(lambda h: h + np.outer(2 * (h @ unit), unit), noise, 3, 3), scale)
+        along = math.sqrt(radial - 1) * rng.standard_normal(len(around.noise))
+        metric = Metric(
+            lambda h: h + np.outer((radial - 1) * (h @ unit), unit),
+            around.noise + np.outer(along, unit),
+            largest=radial,
+            condition=radial,
+        )
+        return cls(around, metric, scale)
 
     def __call__(self, level: float) -> Moments:
         level = min(max(level, self.smallest_level), self._largest_level)

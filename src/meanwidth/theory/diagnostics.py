@@ -37,7 +37,7 @@ class Diagnosis(Displayable):
         scale: The root-mean-square entry. The three constants and the checks are those of
             A / scale; the isotropy and the processes are those of A itself.
         isotropy: The operator norm of A'A / N - I.
-        subgaussian: L in P(|<a, x>| >= t L |x|) <= 2 exp(-t^2 / 2); a search, so too low if anything.
+        subgaussian: L in P(|<a, x>| >= t L |x|) <= 2 exp(-t^2 / 2); too low if anything.
         small_ball: c0 in P(|<a, x>| <= 0.1 |x|) <= 0.1 c0; too low if anything.
         kappa0: The least mean |<a, u><a, v>| over unit u and v; too high if anything.
         baseline: Those four readings, by name, for a Gaussian matrix of the same shape.

@@ -1,17 +1,20 @@
 """Formulas for the root-mean-square error of the fit, for Gaussian rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.theory.denoising import Denoiser
+from meanwidth.core.arrays import Array
+from meanwidth.theory.denoising import Denoiser, Moments
 from meanwidth.theory.estimate import Estimate
 from meanwidth.theory.roots import crossing
 
-# The trapezoid rule in log W, which converges geometrically for these smooth integrands.
-_LOG_INTENSITIES = np.arange(-80, 6, 0.2)
+# The phase loss is up to three times as curved along x0 as across it. Moments are found at these
+# two ratios and interpolated.
+RADIAL_CURVATURES = (3.0, 2.0)
 
 
 class Balance(NamedTuple):
@@ -39,7 +42,10 @@ def linear_error(denoiser: Denoiser, measurements: int, sigma: float) -> Balance
 
 
 def _balance(
-    denoiser: Denoiser, ratio: Callable[[float], float], noise: float, measurements: int
+    denoiser: Callable[[float], Moments],
+    ratio: Callable[[float], float],
+    noise: float,
+    measurements: int,
 ) -> Balance | None:
     level = crossing(ratio, noise / math.sqrt(measurements))
     if level == math.inf:
@@ -53,6 +59,15 @@ def _balance(
     return Balance(Estimate(error, stderr=stderr), moments.freedom, margin)
 
 
+@cache
+def _intensities(is_complex: bool) -> tuple[Array, Array]:
+    """Nodes and weights for means over W: the trapezoid rule in log W, which converges fast."""
+    intensities = np.exp(np.arange(-80, 6, 0.2))
+    half_degrees = 1.0 if is_complex else 0.5
+    odds = intensities**half_degrees * np.exp(-half_degrees * intensities)
+    return intensities, odds / odds.sum()
+
+
 def inverse_information(parameters: float, n: int, is_complex: bool = False) -> float:
     """The c with n E[c W / (1 + c W)] = parameters, W being the intensity of a unit signal.
 
@@ -60,10 +75,7 @@ def inverse_information(parameters: float, n: int, is_complex: bool = False) -> 
     """
     if parameters >= n:
         return math.inf
-    intensities = np.exp(_LOG_INTENSITIES)
-    half_degrees = 1.0 if is_complex else 0.5
-    odds = intensities**half_degrees * np.exp(-half_degrees * intensities)
-    odds /= odds.sum()
+    intensities, odds = _intensities(is_complex)
     return crossing(
         lambda c: parameters / (n * float(odds @ (1 / (1 + 1 / (c * intensities))))),
         parameters / n,
@@ -97,16 +109,29 @@ def free_phase_error(d: float, n: int, sigma: float, norm: float, is_complex: bo
 
 
 def constrained_phase_error(
-    denoiser: Denoiser, n: int, sigma: float, norm: float
+    denoisers: Sequence[Denoiser], n: int, sigma: float, norm: float
 ) -> Balance | None:
-    """For a strong real signal in a convex set.
+    """For a strong real signal in a convex set, from the denoisers with `RADIAL_CURVATURES`.
 
-    Solve tau^2 = sigma^2 c(k) / (4 norm^2 k), where k = E h'F h / tau^2 counts the parameters.
+    Near x0 the fit is least squares with row weights W, the intensities at unit norm. With c from
+    its degrees of freedom and m_k = E W^k / (1 + c W)^2, each entry has curvature n (m_1 + c m_2)
+    and the direction of x0 has n (m_2 + c m_3). An error of length a along x0 and e across it adds
+    to the noise: tau^2 n (m_1 + c m_2)^2 = m_1 (sigma / 2 norm)^2 + m_2 e^2 + m_3 a^2.
     """
-    quiet = sigma / (2 * norm)
+    quiet, (high, low) = sigma / (2 * norm), RADIAL_CURVATURES
+    intensities, odds = _intensities(is_complex=False)
 
-    def ratio(level: float) -> float:
-        used = max(denoiser(level).misfit, 1e-9)
-        return (quiet / level) ** 2 * inverse_information(used, n) / used
+    def state(level: float) -> tuple[Moments, float]:
+        first, second = (np.array(denoiser(level)) for denoiser in denoisers)
+        moments = Moments(*first)
+        if (c := inverse_information(max(moments.freedom, 1e-9), n)) == math.inf:
+            return moments, math.inf
+        m1, m2, m3 = (odds @ (intensities**k / (1 + c * intensities) ** 2) for k in (1, 2, 3))
+        radial = (m2 + c * m3) / (m1 + c * m2)
+        share = (high - radial) / (high - low)
+        moments = Moments(*np.maximum(first + share * (second - first), 0))
+        along = max(moments.misfit - moments.error, 0) / (radial - 1)
+        noise = m1 * (quiet / level) ** 2 + m2 * (moments.error - along) + m3 * along
+        return moments, noise / (n * (m1 + c * m2) ** 2)
 
-    return _balance(denoiser, ratio, quiet, n)
+    return _balance(lambda level: state(level)[0], lambda level: state(level)[1], quiet, n)

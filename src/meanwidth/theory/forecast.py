@@ -12,8 +12,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.designs.ensembles import Ensemble
 from meanwidth.models import PHASE, Model
-from meanwidth.sets import Count, NonNegative, Set, Support, WholeSpace
+from meanwidth.sets import Count, L1Ball, NonNegative, Set, Support, WholeSpace
 from meanwidth.sets.base import real_dimension
+from meanwidth.sets.box import Intervals
 from meanwidth.sets.geometry import Cone
 from meanwidth.theory import errors
 from meanwidth.theory.denoising import Denoiser
@@ -31,6 +32,9 @@ _ROUGH_OVERSAMPLING, _OVERSAMPLING = 3, 4
 _FEWEST_INTENSITIES = 40
 # The spiked-matrix formula errs by up to 30% where the signal's direction is being lost.
 _LOSING_DIRECTION = (0.8, 1.6)
+
+_FEW = "with so few measurements the outcome depends on the solver"
+_SLACK = "T allows more parts than x0 has, and the fit spends them on noise"
 
 
 class Forecast(NamedTuple):
@@ -106,14 +110,20 @@ class Forecaster:
 
     @cached_property
     def _denoiser(self) -> Denoiser:
-        if self._phase:
-            return Denoiser.for_phase(self._within, self._x0, self._rng(), self._sigma / self._norm)
         return Denoiser.of(self._within, self._x0, self._rng(), self._ensemble.factor, self._sigma)
+
+    @cached_property
+    def _phase_denoisers(self) -> list[Denoiser]:
+        return [
+            Denoiser.stiffened(
+                self._within, self._x0, self._rng(), radial, self._sigma / self._norm
+            )
+            for radial in errors.RADIAL_CURVATURES
+        ]
 
     def _linear_convex(self, measurements: int) -> Forecast:
         if self._sigma == 0:
-            probability = recovery_probability(self._cone, measurements)
-            return Forecast(Estimate(0) if probability >= _CERTAIN else None, probability)
+            return self._exact_convex(measurements)
         near = "n is near the threshold of recovery, where the formula is too low"
         balance = errors.linear_error(self._denoiser, measurements, self._sigma)
         if balance is None or balance.freedom >= measurements:
@@ -124,38 +134,48 @@ class Forecaster:
         sharp = spare >= math.sqrt(2 * balance.freedom) or spare >= self._cone.spread
         return Forecast(balance.error, doubt="" if sharp else near)
 
+    def _exact_convex(self, measurements: int) -> Forecast:
+        """The formula gives the probability that x0 is the only solution."""
+        within, cone = self._within, self._cone
+        probability = recovery_probability(cone, measurements)
+        if probability >= _CERTAIN:
+            return Forecast(Estimate(0), probability)
+        # Active-set solvers return a corner of the solutions, and in these sets x0 is a likely one.
+        has_free_entries = isinstance(within, L1Ball) and within.diameter(self._x0.size) == math.inf
+        if (has_free_entries or isinstance(within, Intervals)) and measurements >= cone.least:
+            return Forecast(
+                None, probability, "the fit can be x0 where x0 is not the only solution"
+            )
+        return Forecast(None, probability)
+
     def _linear_count(self, within: Count, measurements: int) -> Forecast:
         """A fit that finds the right parts is least squares on their parameters."""
-        if doubt := self._slack(within):
-            return Forecast(doubt=doubt)
+        if self._part_norms.size < within.size:
+            return Forecast(doubt=_SLACK)
         parameters = self._cone.dimension
         if measurements < self._cone.least:
             exact = self._sigma == 0
             return Forecast(probability=Estimate(0) if exact else None, interpolates=not exact)
         spare = measurements - parameters - (self._parts == 1)
         if recovery_probability(self._convex_cone, measurements) < _CERTAIN:
-            return Forecast(doubt="with so few measurements the outcome depends on the solver")
+            return Forecast(doubt=_FEW)
         if self._sigma == 0:
             return Forecast(Estimate(0), Estimate(1))
         if spare < _SPARE_MEASUREMENTS:
             return Forecast(doubt="n is barely above the number of parameters")
-        return self._if_parts_are_clear(within, self._sigma / math.sqrt(spare))
+        return self._if_parts_are_clear(self._sigma / math.sqrt(spare))
 
-    def _slack(self, within: Count) -> str:
-        if within.size_of(self._x0) < within.size:
-            return "T allows more parts than x0 has, and the fit spends them on noise"
-        return ""
-
-    def _if_parts_are_clear(self, within: Count, level: float) -> Forecast:
+    def _if_parts_are_clear(self, level: float) -> Forecast:
         """The error at this noise level on each parameter, unless noise could pass for a part."""
-        if self._weakest_part < _CLEAR_OF_NOISE * level * (self._largest_noise_part + 1):
+        weakest = self._part_norms.min(initial=math.inf)
+        if weakest < _CLEAR_OF_NOISE * level * (self._largest_noise_part + 1):
             return Forecast(doubt="a part of x0 is too near the noise level to be found for sure")
         return Forecast(Estimate(level * math.sqrt(self._cone.dimension)))
 
     @cached_property
-    def _weakest_part(self) -> float:
+    def _part_norms(self) -> Array:
         assert isinstance(self._within, Count)
-        return float(self._within.part_norms(self._x0).min(initial=math.inf))
+        return self._within.part_norms(self._x0)
 
     @cached_property
     def _largest_noise_part(self) -> float:
@@ -164,28 +184,28 @@ class Forecaster:
         return float(self._within.part_norms(noise).max(initial=0))
 
     def _noisy_phase(self, n: int) -> Forecast:
-        within, few = self._within, "with so few measurements the outcome depends on the solver"
+        within = self._within
         if isinstance(within, WholeSpace | Support) and not within.ordered:
             error, share = self._free_phase_error(n)
             if n < _ROUGH_OVERSAMPLING * self.threshold:
-                return Forecast(doubt=few)
+                return Forecast(doubt=_FEW)
             if _LOSING_DIRECTION[0] < share < _LOSING_DIRECTION[1]:
                 return Forecast(Estimate(error), doubt="the signal is near the noise level")
             sharp = n >= max(_OVERSAMPLING * self.threshold, _FEWEST_INTENSITIES)
-            return Forecast(Estimate(error), doubt="" if sharp else few)
+            return Forecast(Estimate(error), doubt="" if sharp else _FEW)
         if self._sigma > self._norm**2:
             return Forecast(doubt="no formula is known for a weak signal in this set")
         if n < self._phase_threshold:
-            return Forecast(doubt=few)
+            return Forecast(doubt=_FEW)
         if isinstance(within, Count):
-            if doubt := self._slack(within):
-                return Forecast(doubt=doubt)
+            if self._part_norms.size < within.size:
+                return Forecast(doubt=_SLACK)
             level = self._free_phase_error(n).error / math.sqrt(self._cone.dimension)
-            return self._if_parts_are_clear(within, level)
+            return self._if_parts_are_clear(level)
         if self._parts == 2:
             return Forecast(doubt="no formula is known for a complex signal in this set")
-        balance = errors.constrained_phase_error(self._denoiser, n, self._sigma, self._norm)
-        return Forecast(balance.error) if balance else Forecast(doubt=few)
+        balance = errors.constrained_phase_error(self._phase_denoisers, n, self._sigma, self._norm)
+        return Forecast(balance.error) if balance else Forecast(doubt=_FEW)
 
     def _free_phase_error(self, n: int) -> errors.PhaseError:
         entries = max(self._cone.dimension / self._parts, 1)
@@ -193,7 +213,7 @@ class Forecaster:
 
     @cached_property
     def _phase_threshold(self) -> float:
-        """An n from which solvers find the minimum. Finding a first entry takes longer if all are small."""
+        """An n from which solvers find the minimum. It is larger if no entry stands out."""
         flatness = self._norm**2 / squared_modulus(self._x0).max()
         searched = max(_OVERSAMPLING * self.threshold, 3 * flatness**2)
         return max(min(searched, _OVERSAMPLING * self._x0.size), _FEWEST_INTENSITIES)

@@ -78,7 +78,7 @@ def _telling_columns(design: Design, rng: Generator) -> Array:
     most = max(_PROBED_ENTRIES // rows, _FEWEST_COLUMNS)
     most = most if design.explicit else min(most, _OPERATOR_COLUMNS)
     signature = design.column_squares(rng.random(rows), np.zeros(d))
-    order = np.argsort(signature.astype(np.float32), kind="stable")
+    order = np.argsort((signature / (signature.max() or 1)).astype(np.float32), kind="stable")
     if d <= most:
         return order
     gaps = np.diff(signature[order]) * reciprocal(signature[order][1:])

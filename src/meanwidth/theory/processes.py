@@ -106,7 +106,7 @@ def _feasible(within: Set, direction: Array, radius: float, stretch: float) -> A
     """A point of V in about this direction. T - T is taken to be star-shaped, as the theory is."""
     z = direction * (stretch * radius / math.sqrt(squared_norm(direction)))
     v = project_on_differences(within, z, tol=1e-3, steps=10)
-    return v * (radius / max(math.sqrt(squared_norm(v)), radius))
+    return v * (radius / max(math.sqrt(squared_norm(v)), radius) if radius else 0)
 
 
 def _entrywise_bound(design: Design, within: Set, radius: float) -> float:

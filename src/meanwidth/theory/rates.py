@@ -41,7 +41,7 @@ class Rates(Displayable):
             (in the phase model, but for sqrt(log n)). False means only that this is not shown.
         error_bound: Linear model, Gaussian rows: the error is below this with probability
             `confidence`.
-        minimax_bound: Gaussian rows: every estimator's expected error is above this for some signal.
+        minimax_bound: Gaussian rows: every estimator's mean error exceeds this for some signal.
     """
 
     within: Set | None

@@ -34,7 +34,12 @@ def width(T: Set | None, d: int, radius: float, *, seed: int = 0) -> Estimate | 
     within = sized_set(T, d)
     if (function := Width.of(within, d, seeded(seed))) is None:
         return None
-    draws = function.draws(radius)
+    if radius > validation.LARGEST_SCALE:
+        # By now a bounded set's width has stopped growing, and any other is proportional to r.
+        far = function(validation.LARGEST_SCALE)
+        if far > 1.5 * function(validation.LARGEST_SCALE / 2):
+            return Estimate(far / validation.LARGEST_SCALE * radius)
+    draws = function.draws(min(radius, validation.LARGEST_SCALE))
     kind = "prediction" if np.ptp(draws) <= 1e-12 * draws.max() else "simulation"
     stderr = standard_error(draws) if kind == "simulation" else 0.0
     return Estimate(draws.mean(), kind, stderr, width_bound(within, d, radius))
@@ -49,7 +54,7 @@ class Width:
     """w(r), from one batch of draws that serves every radius."""
 
     def __init__(self, support: LocalSupport) -> None:
-        self._support = support
+        self.draws = support
 
     @classmethod
     def of(cls, within: Set, d: int, rng: Generator) -> "Width | None":
@@ -63,14 +68,6 @@ class Width:
             draws = min(max(_PLAIN_ENTRIES // d, _FEWEST_DRAWS), _MOST_DRAWS)
             support = local_support(within, at_mean_norm(rng.standard_normal((draws, d)), d))
         return None if support is None else cls(support)
-
-    def draws(self, radius: float) -> Array:
-        if radius <= validation.LARGEST_SCALE * 1e10:
-            return self._support(radius)
-        near, far = (self._support(validation.LARGEST_SCALE * times) for times in (1, 10))
-        if far.sum() <= 2 * near.sum():
-            return far
-        return np.array([far.mean() / (10 * validation.LARGEST_SCALE) * radius])
 
     def __call__(self, radius: float) -> float:
         return float(self.draws(radius).mean())

@@ -1,0 +1,204 @@
+"""`simulate`, `predict` and `plan`, against exact laws and fresh fits."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.stats
+from support import gaussian
+
+import meanwidth as mw
+from meanwidth.studies import experiment
+from meanwidth.studies.staircase import locate_transition
+
+
+def signal(d, nonzeros, field=float):
+    return (np.arange(d) < nonzeros) * (1j if field is complex else 1) / nonzeros**0.5
+
+
+def fresh_errors(result, x0, trials, design="gaussian"):
+    setting = {"n": result.n, "sigma": result.sigma, "model": result.model, "design": design}
+    problems = (mw.simulate(x0, seed=1000 + trial, **setting) for trial in range(trials))
+    fits = (mw.recover(*problem, result.within, model=result.model) for problem in problems)
+    return np.array([mw.distance(fit.x, x0, result.model) for fit in fits])
+
+
+def own_gaussian(d):
+    return lambda n, rng: rng.standard_normal((n, d))
+
+
+@pytest.mark.parametrize("design", ["gaussian", "rademacher", "uniform", "laplace", "student:9"])
+@pytest.mark.parametrize("field", [float, complex])
+def test_ensembles_have_unit_variance_and_grow_by_rows(design, field):
+    x0 = signal(4, 2, field)
+    A, y = mw.simulate(x0, n=20_000, sigma=0.5, design=design)
+    np.testing.assert_allclose(A.conj().T @ A / 20_000, np.eye(4), atol=0.05)
+    assert np.std(y - A @ x0) == pytest.approx(0.5, rel=0.03)
+    assert A.dtype == y.dtype == field
+    np.testing.assert_allclose(mw.simulate(x0, n=7, sigma=0.5, design=design)[1], y[:7])
+
+
+def test_rows_have_the_given_covariance_and_intensities_are_not_clipped():
+    covariance = np.array([[2, 0.5j], [-0.5j, 1]])
+    A, y = mw.simulate([1j, 0], n=50_000, sigma=1, model="phase", design=covariance)
+    np.testing.assert_allclose(A.conj().T @ A / 50_000, covariance, atol=0.04)
+    assert y.dtype == float
+    assert y.min() < 0
+
+
+COVARIANCE = scipy.linalg.toeplitz(0.7 ** np.arange(30))
+TWISTED = scipy.linalg.toeplitz((0.7j) ** np.arange(30))
+
+
+@pytest.mark.parametrize(
+    ("within", "x0", "n", "model", "design"),
+    [
+        (mw.L1Ball(), signal(80, 5), 90, "linear", "rademacher"),
+        (mw.L1Ball(), signal(60, 5, complex), 70, "linear", "gaussian"),
+        (mw.L1Ball(), signal(30, 4), 90, "linear", COVARIANCE),
+        (mw.L1Ball(), signal(30, 4, complex), 90, "linear", TWISTED),
+        (mw.Sparse(), signal(80, 8), 90, "linear", "gaussian"),
+        (mw.Sparse(), signal(40, 8, complex), 60, "linear", "gaussian"),
+        (None, signal(15, 15), 120, "phase", "gaussian"),
+        (None, signal(15, 15, complex), 120, "phase", "gaussian"),
+        (mw.L1Ball(), signal(100, 5), 110, "phase", "gaussian"),
+        (mw.Sparse(), signal(50, 6), 200, "phase", "gaussian"),
+    ],
+)
+def test_formulas_predict_the_error_of_fits(within, x0, n, model, design):
+    predicted = mw.predict(within, x0, n=n, sigma=0.1, model=model, design=design)
+    assert (predicted.kind, predicted.trials, predicted.probability) == ("prediction", 0, None)
+    errors = fresh_errors(predicted, x0, 80, design)
+    assert predicted.error == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.1)
+
+
+@pytest.mark.parametrize("design", ["gaussian", scipy.linalg.toeplitz(0.5 ** np.arange(60))])
+def test_the_formula_predicts_exact_recovery(design):
+    x0 = signal(60, 8)
+    plan = mw.plan(mw.L1Ball(), x0, probability=0.7, design=design)
+    assert plan.kind == "prediction"
+    exact = np.mean(fresh_errors(plan, x0, 300, design) < 1e-5)
+    assert exact == pytest.approx(plan.probability, abs=0.1)
+
+
+def test_the_formula_for_an_orthant_is_wendels_law():
+    for n in range(45, 65, 3):
+        predicted = mw.predict(mw.NonNegative(), signal(100, 5), n=n, sigma=0, method="formula")
+        assert predicted.probability == pytest.approx(
+            scipy.stats.binom.cdf(n - 6, 94, 0.5), abs=0.01
+        )
+
+
+def test_a_ball_that_is_loose_or_round_needs_every_measurement():
+    for within in (mw.L1Ball(9), mw.L2Ball()):
+        chances = [mw.predict(within, signal(9, 2), n=n, sigma=0).probability for n in (8, 9)]
+        assert chances == [0, 1]
+
+
+def test_a_barely_tall_matrix_is_simulated():
+    predicted = mw.predict(None, signal(6, 6), n=12, sigma=1)
+    assert predicted.kind == predicted.error.kind == "simulation"
+    assert predicted.error == pytest.approx((6 / 5) ** 0.5, abs=3 * predicted.error.stderr)
+
+
+def test_an_interpolating_fit_gets_a_warning_and_no_number():
+    with pytest.warns(mw.RecoveryWarning, match="need not be unique"):
+        assert mw.predict(None, signal(50, 5), n=30, sigma=0.1).error is None
+
+
+def test_a_plan_is_the_least_n_that_the_prediction_allows():
+    x0 = signal(2000, 30)
+    plan = mw.plan(mw.L1Ball(), x0, sigma=0.1, error=0.05)
+    before, at = (mw.predict(mw.L1Ball(), x0, n=n, sigma=0.1).error for n in (plan.n - 1, plan.n))
+    assert before > 0.05 >= at == plan.error
+    assert plan.within == mw.L1Ball(x0.sum())
+    assert np.all(np.diff(plan.curve.values) < 0)
+    for unit in (1e-30, 1e30):
+        assert mw.plan(mw.L1Ball(), unit * x0, sigma=0.1 * unit, error=0.05 * unit).n == plan.n
+
+
+def test_a_single_precision_signal_still_lies_on_the_boundary():
+    exact = (np.arange(100) < 10) / 10
+    x0 = exact.astype(np.float32)
+    for within in (mw.L1Ball(1), mw.Simplex()):
+        assert mw.statistical_dimension(within, x0) == mw.statistical_dimension(within, exact)
+
+
+@pytest.mark.parametrize("goal", [{}, {"probability": 0.5}, {"sigma": 0.1, "error": 0.05}], ids=str)
+def test_a_simulated_plan_agrees_with_the_formula(goal):
+    x0 = signal(100, 8)
+    simulated = mw.plan(mw.L1Ball(), x0, design=own_gaussian(100), **goal)
+    assert simulated.kind == "simulation"
+    assert simulated.n == pytest.approx(mw.plan(mw.L1Ball(), x0, **goal).n, rel=0.08)
+
+
+def test_a_design_is_not_asked_for_more_rows_than_it_has():
+    def some_rows(n, rng):
+        return scipy.linalg.dft(32)[rng.choice(32, n, replace=False)]
+
+    x0 = gaussian(np.random.default_rng(0), 32, complex)
+    assert mw.plan(None, x0, design=some_rows, trials=60).n == 32
+
+
+def test_a_planned_phase_experiment_succeeds():
+    x0 = signal(20, 20)
+    plan = mw.plan(None, x0, model="phase", probability=0.9, trials=80)
+    assert 20 < plan.n < 50
+    assert np.mean(fresh_errors(plan, x0, 60) < 1e-5) >= 0.75
+    assert mw.plan(None, x0, model="phase", probability=0.9, trials=80).n == plan.n
+
+
+@pytest.mark.parametrize(("midpoint", "width"), [(12, 2), (300, 6), (300, 40)])
+def test_the_staircase_finds_a_known_transition(midpoint, width):
+    rng, law, made = np.random.default_rng(0), scipy.stats.norm(midpoint, width), []
+
+    def succeeds(n):
+        made.append(n)
+        return rng.random() < law.cdf(n)
+
+    transition, _ = locate_transition(succeeds, 0.9, 100, [5000], lambda n: 200 - len(made))
+    assert law.cdf(transition.place(0.9)[0]) == pytest.approx(0.9, abs=0.08)
+
+
+def test_slow_fits_end_the_trials_and_say_so(monkeypatch):
+    monkeypatch.setattr(experiment, "_SECONDS", 0)
+    predicted = mw.predict(None, signal(5, 5), n=20, sigma=1, method="simulation")
+    assert predicted.trials == 2
+    assert "Give `trials`" in predicted.notes[-1]
+
+
+def test_a_problem_too_large_to_simulate_gets_a_sufficient_n():
+    x0 = signal(10**6, 10)
+    plan = mw.plan(mw.Sparse(), x0)
+    assert plan.trials == 0
+    assert "fewer may do" in plan.notes[0]
+    assert plan.n == mw.plan(mw.L1Ball(), x0, probability=0.995).n
+
+
+@pytest.mark.parametrize(
+    ("within", "x0", "options", "message"),
+    [
+        (None, [1, 0, 0], {"model": "phase", "design": "rademacher"}, "may not tell x0 from"),
+        (None, [1, 1], {"design": lambda n, rng: np.ones((n, 2)) * [1, 0]}, "still fail"),
+        (None, [1, 1], {"sigma": 1, "error": 1e-12}, "takes over 1e\\+15"),
+        (None, [1, 1], {"sigma": 1}, "error must be given"),
+        (None, [1, 1], {"sigma": 1, "error": 0}, "rules out exact recovery"),
+        (None, [1, 1], {"probability": 1}, "strictly between"),
+        (None, np.ones(10**5), {"model": "phase"}, "does not simulate a problem of this size"),
+        (None, [1, 1], {"sigma": -1}, "sigma must be nonnegative"),
+        (None, [1, np.nan], {}, "x0 contains NaN"),
+        (mw.L1Ball(1), [1, 1], {}, "x0 lies outside.*needs radius = 2"),
+        (mw.Sparse(1), [1, 1], {}, "x0 lies outside"),
+        (mw.L1Ball(nonnegative=True), [1, -1], {}, "x0 lies outside"),
+        (mw.NonNegative(), [1, 1j], {}, "x0 is complex"),
+        (mw.Sparse(3), [1, 1], {}, "at most 2"),
+        (None, [1, 1], {"design": "normal"}, "design must be one of"),
+        (None, [1, 1], {"design": "student:2"}, "needs a number in"),
+        (None, [1, 1], {"design": np.ones((2, 2))}, "positive definite"),
+        (None, [1, 1], {"design": np.ones((5, 2))}, "pass a function"),
+        (None, [1, 1], {"design": own_gaussian(3)}, "design returned a matrix of shape"),
+        (None, [1, 1], {"method": "guess"}, "method must be"),
+    ],
+)
+def test_unreachable_goals_and_impossible_arguments_say_why(within, x0, options, message):
+    with pytest.raises(ValueError, match=message):
+        mw.plan(within, x0, **options)
