@@ -16,7 +16,7 @@ from meanwidth.solvers.subset.scales import DEPENDENT
 from meanwidth.solvers.subset.tree import NODE_WORK, explore, plant
 
 # Work is counted in vectorised operations, of which a core does several billion a second.
-_CHEAP_WORK, _CERTIFY_WORK = 5e6, 4e10
+_CHEAP_WORK, _CERTIFY_WORK = 5e6, 8e10
 _WORK_PER_VISIT = 2e7
 _SUSPECT_WORK = 1e5
 # Without `certify`, the most that the set-up may cost, in the multiplications of a Gram matrix.
