@@ -3,15 +3,15 @@
 from functools import partial
 
 import numpy as np
+import scipy.fft
 from solvephase.algorithms.wirtinger import init_weighted_correlation, wirtinger
 from solvephase.backend import get_backend
 from solvephase.operators import CodedDiffractionOperator, MatrixOperator
 
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest
-from benchmarks.imaging import (
+from tests.imaging import (
     aligned_error,
-    hybrid_input_output,
     intensities,
     photograph,
     random_masks,
@@ -83,6 +83,24 @@ def coded_diffraction(kind, seed):
     assert fit.ok and accurate(fit.x)
     calls = solvephase_at(CodedDiffractionOperator, masks, y, False, "amplitude")
     return Contest(ours, first_accurate(calls, accurate))
+
+
+def hybrid_input_output(y, support, feedback, steps=20_000, until=None):
+    """Fienup's iteration for a nonnegative image, on real FFTs: the image and the steps taken."""
+    window = tuple(map(slice, support.shape))
+    moduli = np.sqrt(np.maximum(y[:, : y.shape[1] // 2 + 1], 0))
+    inside = np.zeros(y.shape, bool)
+    inside[window] = support
+    state = np.random.default_rng(0).random(y.shape) * inside
+    for step in range(1, steps + 1):
+        spectrum = scipy.fft.rfft2(state, norm="ortho")
+        spectrum *= moduli / (abs(spectrum) + 1e-300)
+        output = scipy.fft.irfft2(spectrum, y.shape, norm="ortho")
+        allowed = inside & (output >= 0)
+        state = np.where(allowed, output, state - feedback * output)
+        if until is not None and step % 50 == 0 and until((output * allowed)[window]):
+            break
+    return (output * allowed)[window], step
 
 
 def diffraction_imaging(seed):

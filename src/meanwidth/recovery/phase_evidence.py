@@ -18,15 +18,15 @@ from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
 from meanwidth.solvers.roles import Refined
 
-# A false minimum leaves about (1 - parameters / n) times this share of the variation of y
-# unexplained, for each spare measurement. Far below that, the minimum is the true one.
-_CLEARLY_TRUE = 0.08
+# With a share q of the measurements to spare, false minima leave over 0.6 q^3 of the variation of y
+# unexplained, and over 2.4 q^3 if the measurements are complex. A quarter of that is clearly less.
+_CLEARLY_TRUE = {np.float32: 0.15, np.complex64: 0.6}
 # Gaussian rows give intensities whose mean square is 2 or 3 times their squared mean.
 _SPECKLE = 5.0
 # This share of the brightest measurements is set aside, in case they are outliers.
 _BRIGHTEST = 0.02
 # Two minima are the same at this relative distance, or this relative difference in loss.
-_SAME_PLACE, _SAME_LOSS = 0.05, 1e-4
+_SAME_PLACE, _SAME_LOSS = 0.15, 1e-4
 # Intensities repeat if this share of them does, judging by this many frequencies of each mask.
 _REPEATS, _SAMPLED_FREQUENCIES = 0.2, 4096
 _PROBES = 4
@@ -113,7 +113,8 @@ class Evidence:
         """Whether the residual is far too small for a false minimum."""
         spare_share = self.spare / max(self.problem.n, 1)
         surely = 1 + 4 / math.sqrt(self.spare) + 30 / self.spare**2
-        return self.looks_random and surely * self.unexplained < _CLEARLY_TRUE * spare_share
+        ceiling = min(_CLEARLY_TRUE[self.frame.wave] * spare_share**3, _CLEARLY_TRUE[np.float32])
+        return self.looks_random and surely * self.unexplained < ceiling
 
     def distance(self, x: Array) -> float:
         """The distance to x up to a global phase, relative to the larger of the two."""
@@ -139,12 +140,13 @@ class Evidence:
         """
         problem, fitted = self.problem, squared_modulus(self.point.z)
         information = fitted * self.frame.powers
-        if np.count_nonzero(information) <= self.capacity or self.spare <= 1:
+        if np.count_nonzero(information) <= max(self.capacity, 1) or self.spare <= 1:
             return math.inf
-        c = self.capacity / information.sum()
+        parameters = max((self.freedom + self.capacity) / 2, 1)  # a support is partly right
+        c = parameters / information.sum()
         for _ in range(20):  # Newton's method, which rises to the root
             rest = 1 / (1 + c * information)
-            step = (self.capacity - rest.size + rest.sum()) / (information @ rest**2)
+            step = (parameters - rest.size + rest.sum()) / (information @ rest**2)
             c += step
             if step <= 0.02 * c:
                 break

@@ -15,7 +15,7 @@ from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.roles import Refined
 
 # A signal at this relative distance is a different answer, and an error this large is too large.
-_DISTANT, _IMPRECISE = 0.3, 0.45
+_DISTANT, _IMPRECISE = 0.3, 0.4
 # Without sigma, the model may be wrong too, and losses this close in ratio are as good as equal.
 _AS_GOOD = 1.05
 # Fitting pure noise lowers the loss by about this many variances for each parameter.
@@ -24,6 +24,8 @@ _CHANCE_GAIN = 1.4
 _LEAST_POWER = 1e-18
 # An outlier takes this share of the loss or its gradient, and this many times the usual share.
 _OUTLIER_SHARE, _OUTLIER_RATIO = 0.25, 50.0
+# A bright row may dominate the gradient innocently, unless its loss is this many times the mean.
+_MISSED = 6.0
 # A design of at most this many entries is cheap enough for several more searches.
 _SMALL_ENTRIES, _SMALL_SEARCHES = 2**15, 4
 
@@ -112,8 +114,9 @@ def _outlier(evidence: Evidence) -> int | None:
     threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, 0.8))
     if evidence.spare >= _OUTLIER_RATIO / 2:
         for shares in (squares, pulls):
-            if shares.max() > threshold * shares.sum():
-                return int(shares.argmax())
+            row = int(shares.argmax())
+            if shares[row] > threshold * shares.sum() and squares[row] > _MISSED * squares.mean():
+                return row
     return None
 
 

@@ -12,6 +12,8 @@ from meanwidth.recovery.phase_evidence import Evidence
 from meanwidth.recovery.routes.table import Condition, Table
 from meanwidth.sets import GroupSparse, Sparse, Support, WholeSpace
 from meanwidth.sets.base import BuiltIn
+from meanwidth.sets.box import Intervals
+from meanwidth.solvers.phase.bounded_descent import bounded_descent
 from meanwidth.solvers.phase.conditioning import is_well_conditioned
 from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
 from meanwidth.solvers.phase.gamp import gamp
@@ -39,6 +41,8 @@ _MANY_MASKS = 6
 _RELIABLE = 3.0
 # Once the noise is explained, this many starts are enough.
 _ENOUGH_STARTS = 4
+# With this many measurements, distinct minima whose losses tie by this ratio are typical of all.
+_LARGE, _TIE = 2**15, 1.02
 # Newton's method keeps a copy of its columns, of at most this many entries.
 _NEWTON_ENTRIES = 2**23
 # Whitening costs as much as sweeping one problem for every so many columns.
@@ -143,6 +147,9 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
         return True
     if evidence.found_again(attempts):
         return explained or problem.n >= _RELIABLE * evidence.capacity
+    losses = sorted(attempt.point.loss for attempt in attempts)
+    if problem.y.size >= _LARGE and len(losses) > 1 and losses[1] <= _TIE * losses[0]:
+        return True
     return explained and len(attempts) >= _ENOUGH_STARTS
 
 
@@ -173,6 +180,14 @@ TABLE = Table(
     refiners=[
         (intensity_descent, lambda problem: _subspace(problem) and _measures(problem)),
         (newton, _small_subspace),
+        (
+            bounded_descent,
+            lambda problem: (
+                isinstance(problem.within, Intervals)
+                and problem.within.ordered
+                and _measures(problem)
+            ),
+        ),
         (support_search, _few_entries),
         (exact_vertex, _may_be_vertex),
         (projected_gradient, lambda problem: not (_subspace(problem) and _measures(problem))),

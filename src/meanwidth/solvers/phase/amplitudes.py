@@ -14,7 +14,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, inner, squared_norm
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.conjugate_gradients import minimise
+from meanwidth.solvers.phase.conjugate_gradients import Descent
 from meanwidth.solvers.phase.frames import Frame
 
 # A mean squared error this small makes the intensity loss zero to rounding. The second is the
@@ -56,7 +56,9 @@ class Amplitudes:
         """Descend from each signal until the moduli are met exactly, or progress slows."""
         advance = partial(_advance, self.values, self.trust)
         floors = exact_misfit(frame) * self.trust.sum(axis=1)
-        return minimise(frame, problems, x, self.scale, advance, floors, _ROUGH, _MAX_STEPS)[0]
+        return Descent(frame, problems, self.scale, advance, floors).minimise(
+            x, _ROUGH, _MAX_STEPS
+        )[0]
 
 
 def exact_misfit(frame: Frame) -> float:

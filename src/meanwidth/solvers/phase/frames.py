@@ -66,6 +66,10 @@ class Frame(ABC):
         return float(self.gains.max()) or 1.0
 
     @cached_property
+    def per_gain(self) -> Array:
+        return reciprocal(self.gains)
+
+    @cached_property
     def powers(self) -> Array:
         """The squared gains, relative to the largest."""
         return (self.gains / self.top_gain) ** 2

@@ -22,6 +22,8 @@ _PIN, _PINNED_STEPS = 1.5, 4
 _CERTAIN = 20.0
 # With less than this share of the power left uncertain, the support is plain.
 _FOUND = 2e-3
+# Runs whose uncertainties stay within this share of each other have all met the noise.
+_AGREED = 0.01
 # A batch's best run is proposed unless its uncertainty exceeds the least so far by this factor.
 _COMPETITIVE = 1.3
 # Refining in a ball is slow and finds little that is new, so later batches must do this well.
@@ -100,7 +102,7 @@ class _Runs:
         u[pins] = pin
         variance = spread = np.full((pinned.size, 1), 1 - pin**2, np.float32)
         score: Array = np.zeros((pinned.size, frame.gains.size), frame.wave)
-        mean, precision = u, spread
+        mean, precision, history = u, spread, []
         for count in range(_STEPS):
             guess = frame.forward(u * self._gain) - spread * score
             message = modulus_channel(amplitudes.values, amplitudes.noise, guess, variance)
@@ -129,7 +131,11 @@ class _Runs:
             spread = variances.sum(axis=1, keepdims=True)
             if count < _PINNED_STEPS:
                 u[pins] = np.maximum(u[pins].real, pin)
-            if variance.min() < _FOUND or self._problem.budget.exhausted():
+            history.append(variance)
+            agreed = (
+                len(history) > _PINNED_STEPS and np.ptp(history[-3:]) < _AGREED * variance.min()
+            )
+            if variance.min() < _FOUND or agreed or self._problem.budget.exhausted():
                 break
         best = np.nan_to_num(variance[:, 0], nan=np.inf).argmin()
         likely = probability[best] >= min(0.1, probability[best].max())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
-from meanwidth.models.problem import Problem
+from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.frames import Frame, balanced
 from meanwidth.solvers.phase.whitening import whitened
@@ -17,6 +17,8 @@ _MAX_STEPS, _PROGRESS = 5000, 0.8
 # Where the measurements alone fix the signal, descent is tried at this mean squared gap, and again
 # whenever the gap has fallen by the second factor.
 _NEAR, _NEARER = 1e-4, 0.1
+# Projecting an exact descent on the set may cost this factor in loss, which refiners win back.
+_NEARLY_EXACT = 1e3
 # A mean squared gap this small is the limit of single precision.
 _FOUND = 1e-11
 
@@ -37,6 +39,11 @@ def reflections(problem: Problem) -> Iterator[Array]:
 def _run(reflector: "_Direct | _Graph") -> Array:
     problem, frame = reflector.problem, reflector.frame
     overdetermined = problem.n > (frame.rank or frame.size) * (2 if problem.is_complex else 1)
+
+    def polished(x: Array) -> Point:
+        moved = reflector.amplitudes.polish(frame, [problem], x[None])[0]
+        return min(problem.at(x), problem.at(problem.project(moved)), key=lambda point: point.loss)
+
     near = _NEAR if overdetermined else 0.0
     best, least, milestone, deadline = problem.zeros(), math.inf, math.inf, 0
     for count in range(_MAX_STEPS):
@@ -47,12 +54,11 @@ def _run(reflector: "_Direct | _Graph") -> Array:
             milestone, deadline = gap, count + reflector.patience
         if gap < near:
             near = _NEARER * gap
-            polished = reflector.amplitudes.polish(frame, [problem], x[None])[0]
-            if problem.at(problem.project(polished)).loss <= 1e3 * problem.exact_loss:
-                return polished
+            if (point := polished(x)).loss <= _NEARLY_EXACT * problem.exact_loss:
+                return point.x
         if gap < _FOUND or count >= deadline or problem.budget.exhausted():
             break
-    return best
+    return polished(best).x if overdetermined else best
 
 
 class _Reflector:
@@ -89,7 +95,6 @@ class _Graph(_Reflector):
     """On pairs (x, z), between the graph z = A x and the product of the set and the moduli."""
 
     relaxation, patience = 0.5, 400
-    weight = 1.0
 
     def step(self) -> tuple[Array, float]:
         frame = self.frame
@@ -98,7 +103,7 @@ class _Graph(_Reflector):
         reflected = 2 * x - self.u
         c = frame.coordinates(reflected[None] / self.scale)
         shift = frame.adjoint(self.w + 2 * change) - c
-        shift *= frame.spectrum / (frame.spectrum + self.weight)
+        shift *= frame.spectrum / (frame.spectrum + 1)
         move = frame.forward(c + shift) - self.w - change
         self.w += self.relaxation * move
         self.u = self.u + self.relaxation * (reflected + frame.signal(shift)[0] * self.scale - x)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes, exact_misfit
 from meanwidth.solvers.phase.frames import Balanced
@@ -45,6 +45,6 @@ def sweep_until_done(
         if error < untrusted:
             x += amplitudes.signals(frame, c)
             c[:], untrusted = 0, precision * max(error * error / previous, untrusted / 30)
-            offsets = problem.forward(x[0]) * reciprocal(frame.gains * amplitudes.scale)
+            offsets = problem.forward(x[0]) * (frame.per_gain / amplitudes.scale)
     x += amplitudes.signals(frame, c)
     return x[0] if exact or problem.sigma else amplitudes.polish(frame, [problem], x)[0]

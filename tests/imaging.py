@@ -1,10 +1,8 @@
-"""Simulated diffraction, and the classical algorithm for it."""
+"""Images, masks and measured data for the tests and benchmarks of phase recovery."""
 
 import numpy as np
 import scipy.fft
 from sklearn.datasets import load_sample_image
-
-_MAX_STEPS = 20_000
 
 
 def photograph(side, seed=0):
@@ -39,19 +37,18 @@ def aligned_error(x, x0):
     )
 
 
-def hybrid_input_output(y, support, feedback, steps=_MAX_STEPS, until=None):
-    """Fienup's iteration for a nonnegative image, on real FFTs: the image and the steps taken."""
-    window = tuple(map(slice, support.shape))
-    moduli = np.sqrt(np.maximum(y[:, : y.shape[1] // 2 + 1], 0))
-    inside = np.zeros(y.shape, bool)
-    inside[window] = support
-    state = np.random.default_rng(0).random(y.shape) * inside
-    for step in range(1, steps + 1):
-        spectrum = scipy.fft.rfft2(state, norm="ortho")
-        spectrum *= moduli / (abs(spectrum) + 1e-300)
-        output = scipy.fft.irfft2(spectrum, y.shape, norm="ortho")
-        allowed = inside & (output >= 0)
-        state = np.where(allowed, output, state - feedback * output)
-        if until is not None and step % 50 == 0 and until((output * allowed)[window]):
-            break
-    return (output * allowed)[window], step
+def point_spread_function(file):
+    """(masks, y, pupil) for David Hoffman's through-focus stack, from the pyotf project."""
+    import tifffile
+
+    wavelength, spacing, pixel, aperture, background = 520, 300, 130, 0.85, 231
+    y = tifffile.imread(file)[:, 64:192, 67:195] - float(background)
+    frequencies = scipy.fft.fftshift(scipy.fft.fftfreq(128, pixel))
+    squares = np.add.outer(frequencies**2, frequencies**2)
+    axial = np.sqrt(np.maximum(wavelength**-2 - squares, 0))
+    depths = spacing * (np.arange(len(y)) - 12)
+    return (
+        np.exp(2j * np.pi * depths[:, None, None] * axial),
+        y,
+        squares <= (aperture / wavelength) ** 2,
+    )
