@@ -116,6 +116,13 @@ def test_a_plan_is_the_least_n_that_the_prediction_allows():
         assert mw.plan(mw.L1Ball(), unit * x0, sigma=0.1 * unit, error=0.05 * unit).n == plan.n
 
 
+def test_a_plan_near_the_threshold_needs_no_trials_and_is_met():
+    x0 = signal(400, 10)
+    plan = mw.plan(mw.L1Ball(), x0, sigma=0.1, error=0.15)
+    assert (plan.kind, plan.trials) == ("prediction", 0)
+    assert np.sqrt(np.mean(fresh_errors(plan, x0, 150) ** 2)) == pytest.approx(0.15, rel=0.1)
+
+
 def test_a_single_precision_signal_still_lies_on_the_boundary():
     exact = (np.arange(100) < 10) / 10
     x0 = exact.astype(np.float32)

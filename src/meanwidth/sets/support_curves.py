@@ -6,11 +6,11 @@ on each piece the support function is <g, p> + |q| sqrt(r^2 - |p|^2).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.caching import cached_property
 from meanwidth.sets.geometry import LocalSupport
 
 

@@ -71,7 +71,7 @@ class Experiment:
         self.on_trial: Callable[..., None] = lambda **_: None
         self._seconds, self._hurried = 0.0, False
         self._own_design = callable(design)
-        self._exact = _EXACT * float(np.linalg.norm(self.x0))
+        self._norm = float(np.linalg.norm(self.x0))
         self._setting = {
             "within": None if T is None else self.within,
             "sigma": self.sigma,
@@ -93,6 +93,16 @@ class Experiment:
             ]
         return {**self._setting, "trials": self.trials_done, "notes": tuple(notes)}
 
+    def first_guess(self, error: float) -> int:
+        """An n from which to search for this error; an infinite one stands for exact recovery."""
+        n, noise = self.forecast.threshold + 1, self.sigma
+        if self.model is PHASE:
+            # Failures are the costly trials, so begin where they are unlikely.
+            n, noise = 2 * n, noise / (2 * max(self._norm, error))
+        elif self._own_design:
+            n, noise = min(n, self.x0.size), 0  # it may have no more rows than columns
+        return round(n * (1 + min(noise / error, 1e8) ** 2))
+
     def largest_simulated_n(self, has_rough_formula: bool = False) -> int:
         if self.method == "formula":
             return 0
@@ -108,9 +118,8 @@ class Experiment:
             return self._trials - done
         convex = self.within.convex and self.model is not PHASE
         entries = _CONVEX_ENTRIES if convex else _SEARCH_ENTRIES
-        left = (
-            min(max(entries // (n * self.x0.size + _OVERHEAD), _FEWEST_TRIALS), _MOST_TRIALS) - done
-        )
+        affordable = entries // (n * self.x0.size + _OVERHEAD)
+        left = min(max(affordable, _FEWEST_TRIALS), _MOST_TRIALS) - done
         if left > 0 and self._seconds > _SECONDS:
             self._hurried = True
             return 0
@@ -118,7 +127,7 @@ class Experiment:
 
     def run_trial(self, n: int, stream: int | None = None) -> bool:
         """Fit one more problem, and say if exactly. The k-th trials at all n share their draws."""
-        from meanwidth.recovery.recover import recover
+        from meanwidth.recovery.recover import recover  # formulas do not pay for this import
 
         started = time.perf_counter()
         rng = np.random.default_rng([self._seed, len(self.errors[n]) if stream is None else stream])
@@ -129,7 +138,7 @@ class Experiment:
         self.errors[n].append(distance(fit.x.ravel(), self.x0, self.model.name))
         self._seconds += time.perf_counter() - started
         self.on_trial(note=f"n = {n}")
-        return self.errors[n][-1] <= self._exact
+        return self.errors[n][-1] <= _EXACT * self._norm
 
     def simulated_error(self, n: int) -> Estimate:
         squares = np.square(self.errors[n])
@@ -137,7 +146,7 @@ class Experiment:
         return Estimate(error, "simulation", standard_error(squares) / (2 * error) if error else 0)
 
     def simulated_probability(self, n: int) -> Estimate:
-        exact: Array = np.less_equal(self.errors[n], self._exact)
+        exact: Array = np.less_equal(self.errors[n], _EXACT * self._norm)
         # Adding one success and one failure keeps the standard error above zero.
         share = (exact.sum() + 1) / (exact.size + 2)
         return Estimate(exact.mean(), "simulation", math.sqrt(share * (1 - share) / exact.size))

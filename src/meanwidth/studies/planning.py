@@ -14,7 +14,6 @@ from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.core.display import Displayable
 from meanwidth.core.progress import progress
-from meanwidth.models import PHASE
 from meanwidth.sets import Set
 from meanwidth.studies.experiment import Experiment
 from meanwidth.studies.staircase import locate_transition
@@ -127,55 +126,59 @@ def plan(
             f"error must be given and above 0, since sigma = {sigma} rules out exact recovery"
         )
 
-    answer, doubt = _by_formula(experiment, goal)
-    kind: Kind = "prediction"
-    notes = []
-    if doubt or method == "simulation":
-        # Phase recovery takes more than linear recovery, and failures are its costly trials.
-        start = round(experiment.forecast.threshold * (2 if experiment.model is PHASE else 1)) or 1
-        rough = answer is not None and answer.value_at(max(answer.n - 1, 1)) is not None
-        start = answer.n if answer is not None and rough else start
-        if start <= experiment.largest_simulated_n(has_rough_formula=rough):
-            search = _error_by_trials if goal.name == "error" else _probability_by_trials
-            with progress("Simulating") as experiment.on_trial:
-                kind, answer = "simulation", search(experiment, goal, start)
-            notes += [f"Simulated, because {doubt}."] if method == "auto" else []
-        elif answer is None or method == "simulation":
-            raise ValueError(
-                f"no plan for {goal}: {doubt or 'simulation was asked for'}, and method={method!r} "
-                f"does not simulate a problem of this size (about {start} x {experiment.x0.size})"
-            )
-        else:
-            verdict = "This n is rough" if rough else "This n is enough, but fewer may do"
-            notes.append(f"{verdict}: {doubt}. method='simulation' finds it by trials.")
-    assert answer is not None
-    reached = {"error": None, "probability": None, goal.name: answer.value_at(answer.n)}
+    answer, kind, notes = _answer(experiment, goal)
+    reached = answer.value_at(answer.n)
     return Plan(
         answer.n,
         kind,
-        *goal,
-        **reached,
+        goal.name,
+        goal.target,
+        error=reached if goal.name == "error" else None,
+        probability=reached if goal.name == "probability" else None,
         curve=_curve(answer),
         **experiment.shared_fields(notes),
     )
 
 
-def _by_formula(experiment: Experiment, goal: _Goal) -> tuple[_Answer | None, str]:
+def _answer(experiment: Experiment, goal: _Goal) -> tuple[_Answer, Kind, list[str]]:
+    """From a trusted formula; else from trials; else, if they cost too much, from any formula."""
+    method = experiment.method
+    start = experiment.first_guess(goal.target if goal.name == "error" else math.inf)
+    answer, doubt = _by_formula(experiment, goal, start)
+    if answer is not None and not doubt and method != "simulation":
+        return answer, "prediction", []
+    # Otherwise the formula's n is only where the formula begins to apply.
+    rough = answer is not None and answer.value_at(max(answer.n - 1, 1)) is not None
+    if answer is not None:
+        start = answer.n if rough else min(start, answer.n)
+    if start <= experiment.largest_simulated_n(has_rough_formula=rough):
+        search = _error_by_trials if goal.name == "error" else _probability_by_trials
+        notes = [f"Simulated, because {doubt}."] if method == "auto" else []
+        with progress("Simulating") as experiment.on_trial:
+            return search(experiment, goal, start), "simulation", notes
+    if answer is None or method == "simulation":
+        raise ValueError(
+            f"no plan for {goal}: {doubt or 'trials were asked for'}, and method={method!r} does "
+            f"not simulate a problem of this size (about {start} x {experiment.x0.size})"
+        )
+    verdict = "This n is rough" if rough else "This n is enough, but fewer may do"
+    return answer, "prediction", [f"{verdict}: {doubt}. method='simulation' finds it by trials."]
+
+
+def _by_formula(experiment: Experiment, goal: _Goal, start: int) -> tuple[_Answer | None, str]:
     """The formula's answer, if it has one, and the reason to doubt it."""
     forecast = cache(experiment.forecast)
 
     def value_at(n: int) -> Estimate | None:
         return forecast(n).error if goal.name == "error" else forecast(n).probability
 
-    start = experiment.forecast.threshold + 1
-    if goal.name == "error":
-        start *= 1 + min(experiment.sigma / goal.target, _LARGEST_N) ** 2
-    n = _least_n(lambda n: goal.is_met(value_at(n)), round(start), _LARGEST_N)
+    n = _least_n(lambda n: goal.is_met(value_at(n)), start, _LARGEST_N)
     if n is None:
         if value_at(_LARGEST_N) is not None:
             raise ValueError(f"{goal} is out of reach: it takes over {_LARGEST_N:.0e} measurements")
         return None, forecast(_LARGEST_N).doubt
-    doubt = forecast(n).doubt or forecast(max(n - 1, 1)).doubt
+    around = (forecast(n), forecast(max(n - 1, 1)))
+    doubt = next((each.doubt for each in around if each.doubt and not each.fixes_n), "")
     if experiment.sigma == 0 and goal.name == "error":
         doubt = doubt or "no formula gives the error of a failed recovery"
     return _Answer(n, value_at, _sizes_around(n, goal)), doubt
@@ -210,10 +213,8 @@ def _error_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer
     def value_at(n: int) -> Estimate:
         if not bracket[0] < n < bracket[-1]:
             return experiment.simulated_error(n)
-        value = np.interp(n, bracket, errors)
-        return Estimate(
-            value, "simulation", np.interp(n, bracket, [error.stderr for error in errors])
-        )
+        stderr = max(error.stderr for error in errors)
+        return Estimate(np.interp(n, bracket, errors), "simulation", stderr)
 
     n = min(math.ceil(np.interp(goal.target, errors[::-1], bracket[::-1])), found)
     return _Answer(n, value_at, sorted({n, *experiment.errors}))

@@ -67,7 +67,7 @@ def predict(
     """
     n = validation.whole_number("n", n, minimum=1)
     experiment = Experiment(T, x0, sigma, model, design, method, trials, seed)
-    error, probability, doubt, interpolates = experiment.forecast(n)
+    error, probability, doubt, _, interpolates = experiment.forecast(n)
     kind: Kind = "prediction"
     notes = []
     if interpolates:

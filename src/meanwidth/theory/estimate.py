@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple, Self
 
+import numpy as np
+
 from meanwidth.core.arrays import Array
 from meanwidth.core.display import Displayable
 
@@ -65,5 +67,7 @@ class Bracket(NamedTuple):
 
 
 def standard_error(draws: Array) -> float:
-    """The standard error of the mean; 0 for a single value, which stands for an exact one."""
-    return float(draws.std(ddof=1)) / math.sqrt(draws.size) if draws.size > 1 else 0.0
+    """The standard error of the mean; 0 for values that agree to rounding, as exact ones do."""
+    if np.ptp(draws) <= 1e-12 * np.abs(draws).max():
+        return 0.0
+    return float(draws.std(ddof=1)) / math.sqrt(draws.size)

@@ -4,12 +4,12 @@ The limits below were set by comparing the formulas with simulations: see docs/t
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.caching import cached_property
 from meanwidth.designs.ensembles import Ensemble
 from meanwidth.models import PHASE, Model
 from meanwidth.sets import Count, L1Ball, NonNegative, Set, Support, WholeSpace
@@ -25,6 +25,9 @@ from meanwidth.theory.estimate import Estimate
 _CERTAIN = 0.995
 # The linear formula is low by about (spread / margin)^2 / 2 + 1 / (2 margin): at most 5% here.
 _SPARE_SPREADS, _SPARE_MEASUREMENTS = 3.5, 12
+# Nearer to the threshold that term is added, up to this factor in the squared error. The error is
+# so steep there that, from this many spreads, what remains moves a planned n by about 2%.
+_LARGEST_GROWTH, _PLANNING_SPREADS = 1.5, 2.2
 # A fit finds the parts of a count whose norm is this many times that of the largest noise part.
 _CLEAR_OF_NOISE = 2
 # Measurements for each free entry from which the phase formulas are rough, and from which sharp.
@@ -42,12 +45,14 @@ class Forecast(NamedTuple):
 
     Attributes:
         doubt: Why a simulation would do better. The numbers are then rough, or None.
+        fixes_n: Whether the doubt hardly matters to the n at which this error is reached.
         interpolates: Whether the fit matches noisy data exactly, and so need not be unique.
     """
 
     error: Estimate | None = None
     probability: Estimate | None = None
     doubt: str = ""
+    fixes_n: bool = False
     interpolates: bool = False
 
 
@@ -124,15 +129,24 @@ class Forecaster:
     def _linear_convex(self, measurements: int) -> Forecast:
         if self._sigma == 0:
             return self._exact_convex(measurements)
-        near = "n is near the threshold of recovery, where the formula is too low"
+        near = "n is near the threshold of recovery, where rare large errors matter"
         balance = errors.linear_error(self._denoiser, measurements, self._sigma)
         if balance is None or balance.freedom >= measurements:
             hopeless = measurements <= self._cone.dimension - 2 * self._cone.spread + 1e-6
             return Forecast(doubt="" if hopeless else near, interpolates=True)
-        spare = (balance.margin - _SPARE_MEASUREMENTS) / _SPARE_SPREADS
+        error, freedom, margin = balance
+        spare = (margin - _SPARE_MEASUREMENTS) / _SPARE_SPREADS
         # No cone's spread exceeds the first figure, which saves finding the cone.
-        sharp = spare >= math.sqrt(2 * balance.freedom) or spare >= self._cone.spread
-        return Forecast(balance.error, doubt="" if sharp else near)
+        if spare >= math.sqrt(2 * freedom) or spare >= self._cone.spread:
+            return Forecast(error)
+        # The squared error goes as 1 / margin, and the margin varies by the spread.
+        spread = self._cone.spread
+        growth = math.sqrt(min(1 + (spread / margin) ** 2 + 1 / margin, _LARGEST_GROWTH))
+        return Forecast(
+            Estimate(growth * error, stderr=growth * error.stderr),
+            doubt=near,
+            fixes_n=margin >= _PLANNING_SPREADS * spread + _SPARE_MEASUREMENTS / 2,
+        )
 
     def _exact_convex(self, measurements: int) -> Forecast:
         """The formula gives the probability that x0 is the only solution."""

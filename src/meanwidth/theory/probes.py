@@ -40,7 +40,7 @@ def read_constants(design: Design, scale: float, rng: Generator) -> Readings:
 
     # For unit u and v, <a, u><a, v> = |<a, x>|^2 - |<a, y>|^2 at x, y = (u + v) / 2, (u - v) / 2.
     half = math.sqrt(0.5)
-    families = [
+    families: list[tuple[Array, list[list[float]]]] = [
         (_contrast(half * first, half * second), [[half, 0], [0, half]]),
         (_contrast(half * sums, half * differences), [[0.5, 0.5], [0.5, -0.5]]),
         (_contrast(columns, 0 * columns), [[1], [0]]),

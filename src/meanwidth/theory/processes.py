@@ -48,7 +48,7 @@ def _extreme_eigenpairs(design: Design, rng: Generator) -> Spectrum:
 
     def shifted(parts: Array) -> Array:
         """On real and imaginary parts; the shift keeps the tolerance meaningful near zero."""
-        v = np.ascontiguousarray(parts).ravel().view(design.dtype)
+        v: Array = np.ascontiguousarray(parts).ravel().view(design.dtype)
         return (design.adjoint(design.forward(v)) / unit + v).view(float)
 
     if size <= _SMALL_DIMENSION:
@@ -81,7 +81,7 @@ def quadratic_supremum(design: Design, within: Set, radius: float, rng: Generato
     """
     free, free_design = free_part(design, within)
     extremes = spectrum(free_design, rng)
-    starts = np.zeros((2, design.shape[1]), design.dtype)
+    starts: Array = np.zeros((2, design.shape[1]), design.dtype)
     starts[:, free] = extremes.vectors
     radius = min(radius, within.diameter(design.shape[1]))
     upper = min(radius**2 * extremes.deviation(), _entrywise_bound(design, within, radius))

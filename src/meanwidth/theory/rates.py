@@ -15,7 +15,7 @@ from meanwidth.theory.estimate import Estimate, Kind
 from meanwidth.theory.widths import Width
 
 # The Sudakov complexity counts as matching the width from this share of it. Where the two are
-# known to have the same order (sparse vectors, the l1 ball at small radii) it is 0.12 to 0.55.
+# known to have the same order (sparse vectors, the l1 ball at small radii) it is 0.25 to 0.6.
 _MATCHING_SHARE = 0.1
 
 

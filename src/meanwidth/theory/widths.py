@@ -13,7 +13,7 @@ from meanwidth.sets.geometry import LocalSupport
 from meanwidth.theory.arguments import seeded, sized_set
 from meanwidth.theory.closed_forms import width_bound
 from meanwidth.theory.differences import ProjectedSupport
-from meanwidth.theory.estimate import Estimate, standard_error
+from meanwidth.theory.estimate import Estimate, Kind, standard_error
 from meanwidth.theory.roots import crossing
 
 __all__ = ["Estimate", "Width", "local_support", "width"]
@@ -40,8 +40,8 @@ def width(T: Set | None, d: int, radius: float, *, seed: int = 0) -> Estimate | 
         if far > 1.5 * function(validation.LARGEST_SCALE / 2):
             return Estimate(far / validation.LARGEST_SCALE * radius)
     draws = function.draws(min(radius, validation.LARGEST_SCALE))
-    kind = "prediction" if np.ptp(draws) <= 1e-12 * draws.max() else "simulation"
-    stderr = standard_error(draws) if kind == "simulation" else 0.0
+    stderr = standard_error(draws)
+    kind: Kind = "simulation" if stderr else "prediction"
     return Estimate(draws.mean(), kind, stderr, width_bound(within, d, radius))
 
 
