@@ -143,7 +143,7 @@ BENCHMARKS = [
         2,
         (0,),
     ),
-    Benchmark("Best subset, diabetes-64, 8", partial(real, "diabetes", "X64", 8), 2, (0,)),
-    Benchmark("Best subset, gasoline, 3", partial(real, "gasoline", "X", 3), 2, (0,)),
-    Benchmark("Best subset, riboflavin, 6", partial(real, "riboflavin", "X", 6), 2, (0,)),
+    Benchmark("Best subset, diabetes-64, 8", partial(real, "diabetes", "X64", 8), seeds=(0,)),
+    Benchmark("Best subset, gasoline, 3", partial(real, "gasoline", "X", 3), seeds=(0,)),
+    Benchmark("Best subset, riboflavin, 6", partial(real, "riboflavin", "X", 6), seeds=(0,)),
 ]

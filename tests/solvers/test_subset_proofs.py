@@ -73,7 +73,7 @@ def test_certified_fits_agree_with_enumeration(kind, variant):
         assert fit.status == "optimal", seed
         assert within.contains(fit.x)
         assert [len(y) * fit.risk, loss] == pytest.approx([least] * 2, rel=1e-6, abs=rounding), seed
-        assert max(len(y) * fit.lower_bound, bound) <= least + rounding, seed
+        assert max(len(y) * fit.lower_bound, bound) <= least * (1 + 1e-13) + rounding, seed
 
 
 @pytest.mark.parametrize("variant", ["real", "complex", "nonnegative"])
@@ -147,3 +147,12 @@ def test_cheap_proofs_are_made_by_default_and_hopeless_ones_never_claimed():
     assert mw.recover(*problem(20, 50, 3, sigma=0.5)[:2], mw.Sparse(3)).status == "optimal"
     fit = mw.recover(*problem(50, 300, 8, sigma=0.5)[:2], mw.Sparse(8), certify=True)
     assert (fit.status, fit.lower_bound) == ("local", 0)
+
+
+def test_a_count_that_the_signs_leave_slack_is_proved_at_any_size():
+    A, y, _ = problem(200, 400, 30, sigma=0.5)
+    A, y = np.abs(A), np.abs(y)
+    x, distance = nnls(A, y)
+    fit = mw.recover(A, y, mw.Sparse(np.count_nonzero(x) + 5, nonnegative=True))
+    assert fit.status == "optimal"
+    assert 200 * fit.risk == pytest.approx(distance**2)

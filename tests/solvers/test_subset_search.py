@@ -199,7 +199,7 @@ def test_a_very_tall_problem_is_proved(kind):
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "s"), [(10_000, 500, 150), (250_000, 20, 15), (500, 10_000, 30)]
+    ("n", "d", "s"), [(16_000, 500, 150), (250_000, 20, 15), (500, 10_000, 30)]
 )
 def test_a_dense_fit_takes_less_memory_than_a_copy(n, d, s):
     A, y, _ = problem(n, d, s, sigma=0.01)

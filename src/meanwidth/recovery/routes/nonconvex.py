@@ -24,6 +24,7 @@ from meanwidth.solvers.subset.pooled import fits_pool
 from meanwidth.solvers.subset.spectrum import has_spectrum
 from meanwidth.solvers.subset.subspace_pursuit import fits_pursuit, subspace_pursuit
 from meanwidth.solvers.subset.thresholding import hard_thresholding
+from meanwidth.solvers.subset.uncounted import signs_alone
 
 # Kicks search a support of fewer columns well enough.
 _LEAST_CROWD = 16
@@ -74,7 +75,10 @@ TABLE = Table(
         (hard_thresholding, counts_columns),
         (projected_gradient, always),
     ],
-    bounds=[(branch_and_bound, can_prove)],
+    bounds=[
+        (signs_alone, lambda p: counts_columns(p) and p.within.ordered),
+        (branch_and_bound, can_prove),
+    ],
     settled=_settled,
     condense=condensed,
 )

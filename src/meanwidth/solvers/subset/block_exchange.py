@@ -34,30 +34,31 @@ def fits_shortlist(problem: Problem) -> bool:
 def block_exchange(problem: Problem, start: Point) -> Refined:
     """Search among the support and the blocks most correlated with the residual, and repeat."""
     block_of, kept, s = _blocks(problem)
-    sizes, point = np.bincount(block_of), start
+    point = start
     for _ in range(_MAX_ROUNDS):
-        gains = np.bincount(
-            block_of, squared_modulus(point.downhill * inverse_norms(problem.design))
-        )
-        current = np.setdiff1d(block_of[point.x != 0], kept)
-        gains[current] = gains[kept] = -np.inf
-        held = kept.size + current.size
-        others = np.argsort(-gains)[: sizes.size - held]
-        room = pool_capacity(problem.design) - sizes[current].sum() - kept.size
-        count = max(
-            np.searchsorted(np.cumsum(sizes[others]), min(room, _CANDIDATE_COLUMNS), "right"), 1
-        )
-        shortlist = _Shortlist(problem, block_of, np.concatenate([kept, current, others[:count]]))
-        found = shortlist.search(kept.size, list(range(kept.size, held)), s)
+        held = np.append(kept, np.setdiff1d(block_of[point.x != 0], kept))
+        listed = np.append(held, _candidates(problem, block_of, held, point))
+        shortlist = _Shortlist(problem, block_of, listed)
+        found = shortlist.search(kept.size, list(range(kept.size, held.size)), s)
         rounding = loss_rounding(problem, point.loss)
         stalled = found.point.loss >= point.loss - rounding
         if found.point.loss <= point.loss + rounding:
             point = found.point
-        if stalled or count >= others.size or point.loss <= problem.zero_loss:
+        if stalled or listed.size > block_of.max() or point.loss <= problem.zero_loss:
             return Refined(point, True, found.decisive, found.ambiguous)
         if problem.budget.exhausted():
             break
     return Refined(point, converged=False)
+
+
+def _candidates(problem: Problem, block_of: Array, held: Array, point: Point) -> Array:
+    """As many of the other blocks as there is room for, most correlated with the residual first."""
+    sizes = np.bincount(block_of)
+    gains = np.bincount(block_of, squared_modulus(point.downhill * inverse_norms(problem.design)))
+    gains[held] = -np.inf
+    others = np.argsort(-gains)[: sizes.size - held.size]
+    room = min(pool_capacity(problem.design) - sizes[held].sum(), _CANDIDATE_COLUMNS)
+    return others[: max(int(np.searchsorted(np.cumsum(sizes[others]), room, "right")), 1)]
 
 
 def _blocks(problem: Problem) -> tuple[Array, Array, int]:

@@ -96,9 +96,9 @@ def _relaxations(
     d, rows = columns.shape
     if d >= rows or s == 1:
         return 0.0, None, None
-    if problem.certify and _LEAPS_COLUMNS < d <= _MAX_PERSPECTIVE_COLUMNS:
-        # A kept column's sign constraint is relaxed, and the others' need not be.
-        perspective = prepare_perspective(columns, y, s, problem.within.ordered)
+    signed = problem.within.ordered  # leaps and bounds can make no use of signs
+    if problem.certify and (signed or d > _LEAPS_COLUMNS) and d <= _MAX_PERSPECTIVE_COLUMNS:
+        perspective = prepare_perspective(columns, y, s, signed)
         if perspective is not None:
             return 0.0, None, perspective
     if (leaps := prepare_leaps(columns, y, s, problem.null_loss)) is not None:

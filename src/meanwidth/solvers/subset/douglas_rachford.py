@@ -9,11 +9,13 @@ from meanwidth.models.problem import Problem
 from meanwidth.solvers.subset.spectrum import row_spectrum
 
 _MAX_STEPS = 2000
-# Steps without a new least loss after which the iteration is only wandering.
-_PATIENCE = 200
+# After this many steps without gaining this share, the iteration is only wandering.
+_PATIENCE, _GAIN = 200, 0.01
+# The b of the iteration; 1 is the classical method.
 _RELAXATION = 0.5
 # From this share of the loss at 0, a descent finishes the work sooner.
 _CLOSE = 1e-8
+# This share of the median eigenvalue keeps the weakest directions from magnifying noise.
 _RIDGE = 1e-6
 
 
@@ -33,7 +35,7 @@ def douglas_rachford(problem: Problem) -> Iterator[Array]:
         x = problem.project(v)
         z = problem.forward(x)
         if (loss := problem.loss(z)) < least:
-            last_gain = step if loss < 0.99 * least else last_gain
+            last_gain = step if loss < (1 - _GAIN) * least else last_gain
             best, least = x, loss
         stalled = step - last_gain > _PATIENCE or least <= _CLOSE * problem.null_loss
         if stalled or problem.budget.exhausted():

@@ -23,6 +23,7 @@ _BATCH, _BATCH_SHARE = 32, 1 / 8
 _CHEAP_GRAM = 2**21
 _BATCHES_IN_POOL = 8
 _MAX_ROUNDS = 100
+# A larger pool is not left behind for the next size, since other solvers may need the memory.
 _REMEMBERED_ENTRIES = 2**21
 # While a round gains this share of the loss, new columns pay better than excursions do.
 _BRISK = 0.2
@@ -56,20 +57,18 @@ def exchange(problem: Problem, start: Point) -> Refined:
             point = fit.point
         margins, size = Margins.of(problem, fit), fit.rises.size
         full = size >= search.s
-        coherent = not inherited and margins.overlap > size / max(problem.n, 1) + _COHERENT
-        coherent = coherent and search.can_rank_swaps
-        stalled = (
-            rounds and point.loss >= before - rounding and (by_swaps or not coherent or not full)
-        )
+        overlapping = margins.overlap > size / max(problem.n, 1) + _COHERENT
+        coherent = overlapping and full and not inherited and search.can_rank_swaps
+        stalled = rounds and point.loss >= before - rounding and (by_swaps or not coherent)
         if stalled or search.complete or point.loss <= problem.zero_loss:
             break
         outsiders = Outsiders.of(problem, search, point.downhill, point.loss)
-        # The weakest correlation with which a column as near as the pool's nearest could swap in.
-        needed = margins.cheapest if inherited else margins.least * margins.closest / 4
+        # Half the gain that a better column would show, were it as near as the pool's nearest.
+        needed = margins.cheapest if inherited else margins.least * margins.closest / 2
         like_noise = outsiders.strongest < _BEYOND_CHANCE * noise_gain(problem, point.loss, size)
         if full and outsiders.strongest < needed and (inherited or like_noise):
             break
-        by_swaps = coherent and full and (like_noise or point.loss >= brisk_loss)
+        by_swaps = coherent and (like_noise or point.loss >= brisk_loss)
         scores = search.swap_gains(fit) if by_swaps else outsiders.gains
         if by_swaps and scores.max() <= rounding:
             break

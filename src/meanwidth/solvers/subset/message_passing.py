@@ -26,6 +26,12 @@ _SHARED_DAMPING, _SEPARATE_DAMPING = 0.8, 0.5
 _SETTLED = 1e-6
 # The first and the least noise variance, as shares of the mean square of y.
 _FIRST_NOISE, _LEAST_NOISE = 1e-2, 1e-9
+# Variances stay between these multiples of the power of a nonzero entry.
+_TINY, _WIDEST = 1e-12, 3
+# A prior that passes on all of the error variance would leave an infinite one.
+_MOST_PASSED = 0.95
+# An error variance this many times that of x = 0 shows a divergence.
+_DIVERGED = 10
 # The log odds of a kept entry being nonzero.
 _CERTAIN = 10.0
 # A step with a variance for each entry takes rows^2 * d operations.
@@ -90,7 +96,7 @@ def _with_shared_variance(
             variance = max(squared_norm(residual) / d, _LEAST_NOISE * problem.null_loss / d)
             observed = mean + scales * problem.adjoint(residual)
             error = variance * d / problem.n
-            if error > 10 * level:  # the eigenvalues are far from equal
+            if error > _DIVERGED * level:  # the eigenvalues are far from equal
                 break
         else:
             precisions = 1 / (variance * values + noise)
@@ -104,7 +110,7 @@ def _with_shared_variance(
         previous, (x, spread, _) = x, prior.posterior(observed, error)
         if squared_norm(x - previous) <= _SETTLED * squared_norm(x) or problem.budget.exhausted():
             break
-        passed = min(max(float(spread.mean()) / error, 1e-9), 0.95)
+        passed = min(max(float(spread.mean()) / error, _TINY), _MOST_PASSED)
         mean = _damped(mean, (x - passed * observed) / (1 - passed), _SHARED_DAMPING)
         deviation = math.sqrt(error * passed / (1 - passed))
         variance = _damped(math.sqrt(variance), deviation, _SHARED_DAMPING) ** 2
@@ -122,17 +128,17 @@ def _with_separate_variances(
         covariance = weighted @ weighted.conj().T + noise * np.eye(len(y))
         whitening = np.linalg.inv(np.linalg.cholesky(covariance))
         white, residual = whitening @ matrix, whitening @ (y - matrix @ mean)
-        precisions = np.einsum("ij,ij->j", white.conj(), white).real + 1e-12 / prior.power
+        precisions = np.einsum("ij,ij->j", white.conj(), white).real + _TINY / prior.power
         observed = mean + (residual.conj() @ white).conj() / precisions
-        errors = np.maximum(1 / precisions - variances, 1e-12 * prior.power)
+        errors = np.maximum(1 / precisions - variances, _TINY * prior.power)
         excess = squared_norm(residual.conj() @ whitening) / squared_norm(whitening)
         noise = max(noise * math.sqrt(excess), _LEAST_NOISE * level)
         previous, (x, spread, _) = x, prior.posterior(observed, errors)
         if squared_norm(x - previous) <= _SETTLED * squared_norm(x) or problem.budget.exhausted():
             break
         # A posterior wider than its evidence would ask for a negative variance.
-        gained = 1 / np.maximum(spread, 1e-14 * prior.power) - 1 / errors
-        matched = 1 / np.maximum(gained, 1 / (3 * prior.power))
+        gained = 1 / np.maximum(spread, _TINY**2 * prior.power) - 1 / errors
+        matched = 1 / np.maximum(gained, 1 / (_WIDEST * prior.power))
         mean = _damped(mean, x + matched * (x - observed) / errors, _SEPARATE_DAMPING)
         variances = _damped(variances, matched, _SEPARATE_DAMPING)
     return x

@@ -45,7 +45,7 @@ class PoolFit(NamedTuple):
     Attributes:
         coefficients: Of the unit columns.
         remainders: Each pooled column's squared norm outside the span; -inf on the support.
-        rises: For each column of the support, the least rise in the loss from a swap within the pool.
+        rises: For each selected column, the least rise in the loss from a swap within the pool.
     """
 
     point: Point
