@@ -1,6 +1,7 @@
 """Linear recovery over convex sets, beside the fastest tuned peers."""
 
 import logging
+from bisect import bisect
 from functools import partial
 
 import celer
@@ -26,8 +27,8 @@ TOLERANCES = 10.0 ** -np.arange(2, 14.1, 0.5)
 
 def loosest(call, accurate):
     """`call` at the loosest tolerance whose answer is accurate, or else at the tightest."""
-    tolerance = next((tol for tol in TOLERANCES if accurate(call(tol))), TOLERANCES[-1])
-    return partial(call, tolerance)
+    first = bisect(TOLERANCES[:-1], False, key=lambda tol: bool(accurate(call(tol))))
+    return partial(call, TOLERANCES[first])
 
 
 def closes_gap(A, y, ball, x):
@@ -60,11 +61,9 @@ def lasso_contest(A, y, radius, intercept=False, with_spgl1=False):
         make = partial(kind, alpha=alpha, fit_intercept=intercept, **options)
         return loosest(lambda tol: make(tol=tol).fit(A, y).coef_, accurate)
 
-    peers = {
-        "skglm": lasso(skglm.Lasso, max_iter=200),
-        "celer": lasso(celer.Lasso, max_iter=200),
-        "scikit-learn": lasso(linear_model.Lasso, max_iter=100_000, copy_X=intercept),
-    }
+    peers = {"skglm": lasso(skglm.Lasso, max_iter=200), "celer": lasso(celer.Lasso, max_iter=200)}
+    if A.size < 1e8:  # beyond this, its lack of a working set leaves it far behind
+        peers["scikit-learn"] = lasso(linear_model.Lasso, max_iter=100_000, copy_X=intercept)
     if with_spgl1:
         peers["spgl1"] = spgl1_lasso(A, y, ball)
     return Contest(ours, peers)
@@ -196,7 +195,8 @@ def against_cvxpy(n, d, within, constraint):
             return np.mean((y - A @ x) ** 2) <= (1 + GAP) * fit.risk
 
         ours = partial(mw.recover, A, y, within)
-        assert (fit := ours()).status == "optimal"
+        fit = ours()
+        assert fit.status == "optimal"
         scs = loosest(lambda tol: solve("SCS", eps=tol), accurate)
         return Contest(ours, {"cvxpy, SCS": scs, "cvxpy, Clarabel": partial(solve, "CLARABEL")})
 
@@ -245,6 +245,7 @@ BENCHMARKS = [
     ),
     Benchmark("l1 ball, 500 x 4000, 30, high noise", simulated_lasso(500, 4000, 30, sigma=1), 2),
     Benchmark("l1 ball, 1000 x 1000, dense solution", simulated_lasso(1000, 1000, 400), 2),
+    Benchmark("l1 ball, 5000 x 50000, 200", simulated_lasso(5000, 50000, 200), 2, ONCE),
     Benchmark("l1 ball, sparse matrix 5000 x 50000, 100", sparse_matrix, 2),
     Benchmark("l1 ball, complex 200 x 1000, 10", against_spgl1(dense(200, 1000, 10, complex)), 2),
     Benchmark(

@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+# OpenBLAS wakes its threads for a longer dot product, and they then spin on the cores that our
+# own threads need.
+_THREADED_DOT = 10_000
 
 
 def inner(u: Array, v: Array) -> float:
     """The real inner product Re <u, v>."""
+    if u.size > _THREADED_DOT and u.ndim == 1 and u.dtype == v.dtype == float:
+        return float(np.einsum("i,i", u, v))
     return float(np.vdot(u, v).real)
 
 

@@ -46,6 +46,8 @@ class Design(ABC):
     """Whether every entry is in memory, so that one copy of the whole matrix is affordable."""
     explicit: bool = False
     """Whether a column costs much less than a product."""
+    by_columns: bool = False
+    """Whether a dense design is stored column by column, so that taking some is a plain copy."""
     single_precision: bool = False
     """Whether the user gave it in single precision, so that exact data fit only that well."""
 
@@ -56,6 +58,11 @@ class Design(ABC):
     @abstractmethod
     def adjoint(self, r: Array) -> Array:
         """A' r, with the conjugate transpose."""
+
+    def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """z = A x and A' (y - z), which a matrix stored by rows gives in one reading."""
+        z = self.forward(x)
+        return z, self.adjoint(y - z)
 
     @property
     def signal_shape(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, blocks, read_only
-from meanwidth.core.threads import in_bands, split_range
+from meanwidth.core.threads import in_bands
 from meanwidth.designs import row_kernels
 from meanwidth.designs.base import Design, on_real_parts
 from meanwidth.designs.rough import RoughCopy
@@ -17,7 +17,7 @@ _CACHED_ENTRIES = 2**16
 # A matrix with fewer entries stays in the cache, where no shortcut beats a plain product.
 _LARGE_ENTRIES = 2**21
 # Sums of products stay inside single precision for columns within these norms.
-_ROUGH_NORMS = (1e-30, 1e30)
+_ROUGH_NORMS = (1e-15, 1e15)
 # Fetching one entry of a column costs as much as multiplying by this many in place.
 _GATHER_COST = 48
 
@@ -36,7 +36,7 @@ class Dense(Design):
             array = array.copy(order="K")
         self.array = read_only(array)
         self.shape = array.shape
-        self._by_columns = array.flags.f_contiguous
+        self.by_columns = array.flags.f_contiguous
         self._large = array.size > _LARGE_ENTRIES
         self._wants_rough_copy = False
         self._rough: Design | None = None
@@ -44,7 +44,7 @@ class Dense(Design):
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * _CACHED_ENTRIES:
             nonzeros, d = np.count_nonzero(x), x.size
-            if self._large and self._by_columns and 2 * nonzeros < d and x.dtype == self.dtype:
+            if self._large and self.by_columns and 2 * nonzeros < d and x.dtype == self.dtype:
                 return row_kernels.product(self.array, x)
             if _GATHER_COST * nonzeros < d:
                 support = np.flatnonzero(x)
@@ -55,6 +55,14 @@ class Dense(Design):
         if self.is_complex:
             return _product(self.array.T, r.conj()).conj()
         return _product(self.array.T, r)
+
+    def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
+        if self.is_complex or x.dtype.kind == "c":
+            return super().round_trip(x, y)
+        if self.by_columns:  # not through BLAS, whose threads would spin through the next passes
+            z = row_kernels.product(self.array, x)
+            return z, row_kernels.product(self.array.T, y - z)
+        return row_kernels.round_trip(self.array, x, y)
 
     def expect_screening(self) -> None:
         self._wants_rough_copy = self._large and not self.is_complex
@@ -70,14 +78,7 @@ class Dense(Design):
         return scale
 
     def columns(self, indices: Array) -> Array:
-        if self._by_columns:
-            return self.array.T[indices].astype(self.dtype, copy=False)
-        columns: Array = np.empty((len(indices), self.shape[0]), self.dtype)
-        gather = partial(
-            row_kernels.gather_columns, self.array, np.ascontiguousarray(indices), columns
-        )
-        split_range(gather, self.shape[0], columns.size)
-        return columns
+        return row_kernels.columns_of(self.array, indices, self.dtype)
 
     def to_array(self) -> Array:
         return self.array.astype(self.dtype, copy=False)
@@ -86,18 +87,18 @@ class Dense(Design):
         return self.array[block].astype(self.dtype, copy=False)
 
     def take_rows(self, rows: Array) -> "Dense":
-        return Dense(self.array.T.take(rows, axis=1).T if self._by_columns else self.array[rows])
+        return Dense(self.array.T.take(rows, axis=1).T if self.by_columns else self.array[rows])
 
     def take_columns(self, indices: Array) -> "Dense":
         return Dense(self.columns(indices).T)
 
     def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
-        stored, weights = self.array.T if self._by_columns else self.array, read_only(weights)
+        stored, weights = self.array.T if self.by_columns else self.array, read_only(weights)
         packed = np.empty(stored.shape, np.uint16) if self._wants_rough_copy else None
 
         def measure(band: slice) -> Array:
             out, rough = np.zeros(self.shape[1]), None if packed is None else packed[band]
-            if self._by_columns:
+            if self.by_columns:
                 row_kernels.measure_rows(stored[band], weights, centre[band], out[band], rough)
             else:
                 row_kernels.measure_columns(stored[band], weights[band], centre, out, rough)
@@ -105,7 +106,7 @@ class Dense(Design):
 
         squares = reduce(np.add, in_bands(measure, len(stored), stored.size))
         if packed is not None and _ROUGH_NORMS[0] < math.sqrt(squares.max()) < _ROUGH_NORMS[1]:
-            self._rough = RoughCopy(packed.T if self._by_columns else packed, centre)
+            self._rough = RoughCopy(packed.T if self.by_columns else packed, centre)
         return squares
 
 

@@ -20,7 +20,11 @@ class Adjusted(Design):
     ) -> None:
         self.inner, self.row_scale = inner, row_scale
         self.centre, self.column_scale = centre, column_scale
-        self.shape, self.is_complex = inner.shape, inner.is_complex
+        self.shape, self.is_complex, self.by_columns = (
+            inner.shape,
+            inner.is_complex,
+            inner.by_columns,
+        )
         self.dense, self.explicit = inner.dense, inner.explicit
         self.single_precision = inner.single_precision
         if squared_column_norms is not None:
@@ -45,10 +49,10 @@ class Adjusted(Design):
         return g
 
     def rough(self) -> Design:
-        inner = self.inner.rough()
+        norms, inner = self.squared_column_norms, self.inner.rough()  # made along with them
         if inner is self.inner:
             return self
-        return Adjusted(inner, self.row_scale, self.centre, self.column_scale)
+        return Adjusted(inner, self.row_scale, self.centre, self.column_scale, norms)
 
     def columns(self, indices: Array) -> Array:
         columns = self.inner.columns(indices)

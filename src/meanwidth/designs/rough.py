@@ -4,7 +4,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.designs.base import Design
-from meanwidth.designs.row_kernels import product
+from meanwidth.designs.row_kernels import columns_of, product, round_trip
 
 
 class RoughCopy(Design):
@@ -17,13 +17,23 @@ class RoughCopy(Design):
 
     def __init__(self, packed: Array, centre: Array) -> None:
         self._packed, self._centre = packed, centre
-        self.shape = packed.shape
+        self.shape, self.by_columns = packed.shape, packed.flags.f_contiguous
 
     def forward(self, x: Array) -> Array:
         return _rough_product(self._packed, x) + (self._centre * x).sum()
 
     def adjoint(self, r: Array) -> Array:
         return _rough_product(self._packed.T, r) + self._centre * r.sum()
+
+    def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
+        if self.by_columns or self._centre.any() or y.any():
+            return super().round_trip(x, y)
+        scale = np.abs(x).max() or np.float64(1)
+        z, g = round_trip(self._packed, (x / scale).astype(np.float32), y.astype(np.float32))
+        return scale * z, scale * g
+
+    def take_columns(self, indices: Array) -> "RoughCopy":
+        return RoughCopy(columns_of(self._packed, indices, np.uint16).T, self._centre[indices])
 
 
 def _rough_product(packed: Array, vector: Array) -> Array:

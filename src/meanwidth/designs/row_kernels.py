@@ -1,20 +1,21 @@
 """Passes over a C-ordered matrix that BLAS has no routine for."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel, square
-from meanwidth.core.threads import in_bands
+from meanwidth.core.threads import in_bands, split_range
 
-# A product reads so fast that only one this many times larger than usual repays a thread.
-_BRIEF = 8
+# A product reads so fast that, in deciding on threads, this many bytes count as one entry.
+_BYTES_PER_ENTRY = 12
+_CACHED_ROWS = 16
 
 
 @kernel
-def gather_columns(matrix: Array, indices: Array, out: Array, start: int, stop: int) -> None:
+def _gather_columns(matrix: Array, indices: Array, out: Array, start: int, stop: int) -> None:
     # Eight rows at a time fill a whole cache line of each output row.
     whole = stop - (stop - start) % 8
     for first in range(start, whole, 8):
@@ -106,6 +107,39 @@ def combine_rows(matrix: Array, rows: Array, factors: Array, out: Array) -> None
             out[j] += of_a * _widen(a[j])
 
 
+@kernel
+def _round_trip(matrix: Array, vector: Array, target: Array, image: Array, out: Array) -> None:
+    misfits, places = np.empty(_CACHED_ROWS, out.dtype), np.arange(_CACHED_ROWS)
+    for first in range(0, len(matrix), _CACHED_ROWS):
+        rows = matrix[first : first + _CACHED_ROWS]
+        dot_rows(rows, vector, image[first : first + _CACHED_ROWS])
+        for i in range(len(rows)):
+            misfits[i] = target[first + i] - image[first + i]
+        combine_rows(rows, places[: len(rows)], misfits, out)
+
+
+def round_trip(matrix: Array, vector: Array, target: Array) -> tuple[Array, Array]:
+    """z = M vector and M' (target - z), each few rows being used twice while they are in cache."""
+    image = np.zeros(len(matrix), vector.dtype)
+
+    def work(band: slice) -> Array:
+        out = np.zeros_like(vector)
+        _round_trip(matrix[band], vector, target[band], image[band], out)
+        return out
+
+    return image, reduce(np.add, in_bands(work, len(matrix), 2 * matrix.nbytes // _BYTES_PER_ENTRY))
+
+
+def columns_of(matrix: Array, indices: Array, dtype: type) -> Array:
+    """A new array whose rows are these columns, of a matrix in either order."""
+    if matrix.flags.f_contiguous:
+        return matrix.T[indices].astype(dtype, copy=False)
+    columns: Array = np.empty((len(indices), len(matrix)), dtype)
+    gather = partial(_gather_columns, matrix, np.ascontiguousarray(indices), columns)
+    split_range(gather, len(matrix), columns.size)
+    return columns
+
+
 def product(matrix: Array, vector: Array) -> Array:
     """matrix @ vector in the precision of the vector, for a matrix in either order."""
     vector = np.ascontiguousarray(vector)
@@ -114,14 +148,14 @@ def product(matrix: Array, vector: Array) -> Array:
         in_bands(
             lambda rows: dot_rows(matrix[rows], vector, out[rows]),
             len(matrix),
-            matrix.size // _BRIEF,
+            matrix.nbytes // _BYTES_PER_ENTRY,
         )
         return out
-    used = np.flatnonzero(vector)
+    used, out_bytes = np.flatnonzero(vector), len(matrix) * matrix.itemsize
 
     def combine(band: slice) -> Array:
         out = np.zeros(len(matrix), vector.dtype)
         combine_rows(matrix.T, used[band], vector, out)
         return out
 
-    return reduce(np.add, in_bands(combine, used.size, used.size * len(matrix) // _BRIEF))
+    return reduce(np.add, in_bands(combine, used.size, used.size * out_bytes // _BYTES_PER_ENTRY))

@@ -129,6 +129,10 @@ class Point:
         if residual is not None:
             self.residual = residual
 
+    @property
+    def design(self) -> Design:
+        return self._problem.design
+
     @cached_property
     def z(self) -> Array:
         if self.x.any():

@@ -11,7 +11,7 @@ from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.core.budget import Budget
 from meanwidth.core.results import Fit, RecoveryWarning, Selection
 from meanwidth.designs import as_design, column_names
-from meanwidth.models import LINEAR, PHASE
+from meanwidth.models import LINEAR
 from meanwidth.recovery import inputs
 from meanwidth.recovery.dataset import Dataset, Posed
 from meanwidth.recovery.doubts import run_checks
@@ -78,8 +78,8 @@ class Job:
         """
         dataset, found = self.dataset, outcome.problem.within
         x = posed.to_user(outcome.point.x) + 0.0  # adding zero clears the sign of -0.0
-        if dataset.model is PHASE and outcome.problem.design is dataset.design:
-            predicted = PHASE.measure(outcome.point.z)  # the same product, already made
+        if predicted is None and outcome.point.design is dataset.design:
+            predicted = dataset.model.measure(outcome.point.z)  # the same product, if already made
         residual = y - (dataset.predict(x) if predicted is None else predicted)
         intercept = dataset.mean(residual) if self.options.intercept else 0.0
         residual -= intercept

@@ -81,7 +81,7 @@ def make_folds(
 
 
 class _Moments(NamedTuple):
-    """Of the rows of [A y]. A Gram matrix loses digits that a proof needs, but a ranking does not."""
+    """Of the rows of [A y]. A Gram matrix loses digits that only a proof would need."""
 
     weight: float
     mean: Array

@@ -12,6 +12,7 @@ from meanwidth.models.duality import gap_is_closed
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import GroupBall, L1Ball
 from meanwidth.solvers.column_pool import pool_capacity
+from meanwidth.solvers.convex.sweeps import IDLE_PERIOD, OVER_RELAXATION, STIFFNESS
 from meanwidth.solvers.roles import Refined
 
 _MAX_ROUNDS = 40
@@ -23,8 +24,6 @@ _FINAL_SWEEPS = 500
 _FEW_VIOLATORS = 0.1
 # Blocks that would want in at this share of the multiplier are kept at hand.
 _NEAR_MISS = 0.9
-# Blocks at zero are visited only once in this many sweeps.
-_IDLE_PERIOD = 4
 
 
 class _Blocks(NamedTuple):
@@ -198,23 +197,23 @@ def _sweep(
             spent += costs[b] * sizes[b]
             in_use += softness * (sizes[b] > 0)
             in_all += softness
-        rho = 1 / (in_use or in_all)
+        rho = STIFFNESS / (in_use or in_all) if in_all else 0.0
         spent_before, highest, paid = spent, 0.0, 0.0
         for b in range(costs.size):
-            if curvatures[b] == 0 or (sizes[b] == 0 and sweep % _IDLE_PERIOD):
+            if curvatures[b] == 0 or (sizes[b] == 0 and sweep % IDLE_PERIOD):
                 continue
-            demand, length = 0.0, 0.0
+            demand, length, curvature = 0.0, 0.0, curvatures[b] / OVER_RELAXATION
             for j in range(edges[b], edges[b + 1]):
                 correlation = _correlation(values, rows, starts[j], starts[j + 1], residual)
                 correlation += offset * mass * np.conj(means[j])
-                target[j] = x[j] + correlation * (1 / curvatures[b])
+                target[j] = x[j] + correlation * (1 / curvature)
                 demand += square(correlation)
                 length += square(target[j])
                 paid += (np.conj(correlation) * x[j]).real
             highest, length = max(highest, math.sqrt(demand) / costs[b]), math.sqrt(length)
             spent -= costs[b] * sizes[b]
             price = costs[b] * (multiplier + rho * (spent - radius))
-            size = (curvatures[b] * length - price) / (curvatures[b] + rho * costs[b] ** 2)
+            size = (curvature * length - price) / (curvature + rho * costs[b] ** 2)
             sizes[b] = max(0.0, min(length, size))
             spent += costs[b] * sizes[b]
             for j in range(edges[b], edges[b + 1]):
@@ -223,7 +222,7 @@ def _sweep(
                     _subtract(values, rows, starts[j], starts[j + 1], step, residual)
                     offset += step * means[j]
                     x[j] += step
-        multiplier = max(0.0, multiplier + 0.5 * rho * (spent - radius))
+        multiplier = max(0.0, multiplier + rho * (spent - radius))
         loss = 0.0
         for i in range(residual.size):
             loss += square(residual[i] + offset * direction[i])

@@ -7,8 +7,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.face import dot, face_interval, solve_lower, solve_on_face, subtract
+from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face, subtract
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
+from meanwidth.solvers.convex.sweeps import sweep_entries
 from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
 from meanwidth.solvers.roles import Refined
 
@@ -16,8 +17,9 @@ from meanwidth.solvers.roles import Refined
 # first guess at the face. Each failed guess tightens it and doubles the sweeps.
 _ROUGH, _GUESS = 5e-2, 2e-3
 _SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
-# Without a Gram matrix, entries at zero are visited only once in this many sweeps.
-_IDLE_PERIOD = 3
+# A Gram matrix costs as much as one sweep for every so many of its columns. The rate of the sweeps
+# is measured over stints of the second length.
+_COLUMNS_PER_SWEEP, _STINT = 7, 6
 # Pulls below this share of the residual are lost in the rounding of the Gram matrix.
 _NEGLIGIBLE = 1e-11
 # Cholesky pivots of unit columns below this leave too few digits: QR takes over.
@@ -38,21 +40,44 @@ def coordinate_descent(problem: Problem, start: Point) -> Refined:
 def _solve_roughly(inner: Restricted, problem: Problem) -> bool:
     pool, x, residual = inner.pool, inner.x, inner.residual
     state = (inner.region, inner.multiplier, squared_norm(residual))
-    inner.multiplier, _ = _sweep(pool.columns, False, residual, x, *state, _ROUGH, _SWEEPS)
+    inner.multiplier, *_ = sweep_entries(pool.columns, False, residual, x, *state, _ROUGH, _SWEEPS)
     if len(pool) <= problem.equations:
         return True
     # More free entries than equations mean that the sweeps are lost in a null space.
     return np.count_nonzero(_face_signs(x, inner.region, pool.norms)) <= problem.equations
 
 
+def _solve_to_tolerance(inner: Restricted, problem: Problem) -> bool:
+    """Sweep on for as long as that promises to close the gap for less than a Gram matrix costs."""
+    pool, x, residual = inner.pool, inner.x, inner.residual
+    affordable = (len(pool) - pool.covered) // _COLUMNS_PER_SWEEP
+    loss, before = squared_norm(residual), math.inf
+    while affordable >= _STINT and not problem.budget.exhausted():
+        # The gap is about the l1 norm of x times the largest step of an entry.
+        enough = problem.tol * math.sqrt(loss) / (np.abs(x).sum() or math.inf)
+        inner.multiplier, loss, moved = sweep_entries(
+            pool.columns, False, residual, x, inner.region, inner.multiplier, loss, enough, _STINT
+        )
+        if moved <= enough:
+            return True
+        affordable -= _STINT
+        if not moved < before or moved * (moved / before) ** (affordable / _STINT) > enough:
+            break
+        before = moved
+    return False
+
+
 def _solve_exactly(inner: Restricted, problem: Problem) -> bool:
+    if inner.approximate and _solve_to_tolerance(inner, problem):
+        return True
+    inner.approximate = False
     pool, x, before = inner.pool, inner.x, inner.x.copy()
     correlations = pool.correlate(inner.residual)
     loss = squared_norm(inner.residual)
     negligible = _NEGLIGIBLE * math.sqrt(loss)
     for guess in range(_GUESSES):
         effort = (_GUESS / 10**guess, _SWEEPS << guess)
-        inner.multiplier, loss = _sweep(
+        inner.multiplier, loss, _ = sweep_entries(
             pool.gram, True, correlations, x, inner.region, inner.multiplier, loss, *effort
         )
         swept = x - before
@@ -100,59 +125,8 @@ def _face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
 
 
 @kernel
-def _sweep(
-    vectors: Array,
-    by_gram: bool,
-    tracked: Array,
-    x: Array,
-    region: Polyhedron,
-    multiplier: float,
-    loss: float,
-    tolerance: float,
-    sweeps: int,
-) -> tuple[float, float]:
-    """Sweep with the Gram matrix, tracking A'r, or with the columns themselves, tracking r."""
-    costs = region.costs
-    for sweep in range(sweeps):
-        excess, in_use, in_all = -region.budget, 0.0, 0.0
-        for j in range(x.size):
-            excess += costs[j] * abs(x[j])
-            in_use += costs[j] ** 2 * (x[j] != 0)
-            in_all += costs[j] ** 2
-        # For orthogonal columns this rho would find the multiplier in one update.
-        rho = 1 / in_use if in_use else 1 / in_all if in_all else 0.0
-        moved = 0.0
-        for j in range(x.size):
-            old, cost = x[j], costs[j]
-            if old == 0 and not by_gram and sweep % _IDLE_PERIOD:
-                continue
-            correlation = tracked[j] if by_gram else dot(vectors[j], tracked)
-            target = old + correlation
-            price = cost * (multiplier + rho * (excess - cost * abs(old)))
-            if region.spend_all:
-                value = (target - price) / (1 + rho * cost * cost)
-            else:
-                size = max(0.0, min(abs(target), (abs(target) - price) / (1 + rho * cost * cost)))
-                value = size if target > 0 else -size
-            value = min(max(value, region.lower[j]), region.upper[j])
-            if value != old:
-                loss -= (value - old) * (2 * correlation - (value - old))
-                moved += (value - old) ** 2
-                excess += cost * (abs(value) - abs(old))
-                x[j] = value
-                subtract(tracked, value - old, vectors[j])
-        previous = multiplier
-        multiplier += 0.5 * rho * excess
-        if not region.spend_all:
-            multiplier = max(multiplier, 0.0)
-        if moved + in_use * (multiplier - previous) ** 2 <= tolerance**2 * loss:
-            break
-    return multiplier, loss
-
-
-@kernel
 def _cholesky(gram: Array, face: Array, factor: Array) -> bool:
-    """Factor the face's Gram matrix. At these sizes LAPACK spends longer on starting its threads."""
+    """Factor the face's Gram matrix. At these sizes LAPACK spends longer starting its threads."""
     size = face.size
     for first in range(0, size, 4):  # four rows share each reading of an earlier one
         places = (

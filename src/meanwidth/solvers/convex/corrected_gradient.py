@@ -2,63 +2,88 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, inner, squared_norm
+from meanwidth.core.arrays import Array, inner, largest
 from meanwidth.core.descent import descend
+from meanwidth.designs import Design
 from meanwidth.models.duality import gap, gap_is_closed
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
 
-# The rough copy is good for shrinking the gap by about this factor between corrections.
-_GAIN = 3e-6
+# The factor by which the gap shrinks before the first correction, and before each later one.
+_FIRST_GAIN, _GAIN = 1e-3, 1e-4
 # A well-conditioned problem needs fewer steps; the others are better left to a Gram matrix.
-_STEPS, _CORRECTIONS = 10, 4
+_STEPS, _CORRECTIONS = 10, 5
+# After the first correction, only this many columns are kept for each one in use.
+_KEPT = 1.25
 
 
 def corrected_gradient(problem: Problem, start: Point) -> Refined:
-    """Minimise |B u|^2 - 2 <A'r, u> over steps u from a point, then move there and repeat.
+    """Minimise <u, H u> - 2 <A'r, u> over steps u from a point, then move there and repeat.
 
-    B is the rough copy and r the exact residual of the point, so this model of the loss has the
-    exact gradient and nearly the exact curvature. Only the move reads A itself.
+    r is the exact residual of the point, so this model of the loss has the exact gradient. H is
+    B'B on the columns B of the rough copy that are likely to move, and diagonal on the others.
+    Only the move reads A itself.
     """
-    point = start
+    point, rough, likely = start, problem.design.rough(), np.arange(problem.d)
     length = 1 / (problem.design.squared_column_norms.max() or 1.0)
-    for _ in range(_CORRECTIONS):
-        model = _LocalModel(problem, point)
+    downhill = rough.adjoint(start.residual)  # so far from the answer, this may be rough too
+    for correction in range(_CORRECTIONS):
+        model = _LocalModel(
+            problem, point, downhill, rough, likely, _GAIN if correction else _FIRST_GAIN
+        )
         step, reached = descend(model, problem.zeros(), model.is_solved, _STEPS, length)
-        moved = problem.at(problem.project(point.x + step))
-        point = moved if moved.loss < point.loss else point
+        x = problem.project(point.x + step)
+        moved = problem.at(x)
+        moved.z, moved.downhill = problem.design.round_trip(x, problem.y)
+        point = moved if moved.loss <= point.loss else point
         if not reached or gap_is_closed(problem, point):
             return Refined(point, converged=reached)
+        downhill = point.downhill
+        kept = int(_KEPT * np.count_nonzero(point.x))
+        if not correction and rough.by_columns and kept < problem.d:
+            likely = largest(np.where(point.x == 0, np.abs(downhill), np.inf), max(kept, 1))
+            rough = rough.take_columns(likely)
     return Refined(point, converged=False)
 
 
 class _LocalModel:
-    """The model above as an objective in u. Its z is B u, with <A'r, u> appended."""
+    """The model above as an objective in u. Its z stacks u and H u."""
 
     convex_set = True
 
-    def __init__(self, problem: Problem, centre: Point) -> None:
-        self._problem, self._centre, self._rough = problem, centre, problem.design.rough()
-        self._enough = _GAIN * (gap(problem, centre.x, centre.downhill) or 0.0)
-        self.budget = problem.budget
+    def __init__(
+        self,
+        problem: Problem,
+        centre: Point,
+        downhill: Array,
+        rough: Design,
+        likely: Array,
+        gain: float,
+    ) -> None:
+        self._problem, self._centre, self._downhill = problem, centre, downhill
+        self._rough, self._likely, self.budget = rough, likely, problem.budget
+        self._nothing = np.zeros_like(problem.y)
+        self._enough = gain * (gap(problem, centre.x, downhill) or 0.0)
 
     def is_solved(self, step: Array, loss: float, downhill: Array) -> bool:
         open_gap = gap(self._problem, self._centre.x + step, downhill) or 0.0
-        return open_gap <= max(self._enough, 0.3 * self._problem.tol * loss)
+        return open_gap <= max(self._enough, 0.2 * self._problem.tol * loss)
 
     def project(self, step: Array) -> Array:
         return self._problem.project(self._centre.x + step) - self._centre.x
 
     def forward(self, step: Array) -> Array:
-        change = self._rough.forward(step) if step.any() else np.zeros(self._rough.shape[0])
-        return np.append(change, inner(self._centre.downhill, step))
+        curved = self._problem.design.squared_column_norms * step
+        if step.any():
+            curved[self._likely] = -self._rough.round_trip(step[self._likely], self._nothing)[1]
+        return np.stack([step, curved])
 
     def loss(self, z: Array) -> float:
-        return self._centre.loss + squared_norm(z[:-1]) - 2 * z[-1]
+        return self._centre.loss + inner(z[0], z[1] - 2 * self._downhill)
 
     def downhill(self, z: Array) -> Array:
-        return self._centre.downhill - (self._rough.adjoint(z[:-1]) if z.any() else 0)
+        return self._downhill - z[1]
 
     def best_step(self, z: Array, change: Array) -> float:
-        curvature = squared_norm(change[:-1])
-        return (change[-1] - inner(z[:-1], change[:-1])) / curvature if curvature else 0.0
+        curvature = inner(change[0], change[1])
+        return inner(change[0], self.downhill(z)) / curvature if curvature else 0.0

@@ -54,7 +54,7 @@ def normal_equations(problem: Problem, start: Point) -> Refined:
 
 
 def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
-    """The lower Cholesky factor of the smaller Gram matrix, or None if it is too ill conditioned."""
+    """The lower Cholesky factor of the smaller Gram matrix, or None if it is ill conditioned."""
     design, scales = subspace.design, subspace.scales
     size = min(design.shape)
     gram: Array = np.zeros((size, size), design.dtype, order="F")

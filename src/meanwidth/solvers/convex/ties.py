@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.designs.row_kernels import product
 from meanwidth.models.duality import ORTHOGONAL
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import ColumnPool
@@ -11,6 +13,8 @@ from meanwidth.solvers.convex.polyhedron import Polyhedron
 
 # Correlations this close, relative to the column and the residual, count as equal.
 _TIED = 1e-9
+# Products this close, relative to their size, come from the same column.
+_IDENTICAL = 1e-13
 
 
 def has_tie(
@@ -28,14 +32,11 @@ def has_tie(
     slack = not region.spend_all and region.costs @ np.abs(point.x) < region.budget * (1 - _TIED)
     if (slack or not region.budget) and not problem.design.squared_column_norms.all():
         return bool((region.lower < region.upper)[problem.design.squared_column_norms == 0].any())
-    if point.loss <= problem.zero_loss:  # every correlation is zero: look for copies instead
-        places = np.flatnonzero(used)
-        first, second = np.nonzero((np.abs(pool.gram[places, : len(pool)]) > 1 - 1e-14) & idle)
-        prices = costs / np.where(norms > 0, norms, 1)
-        return bool(
-            first.size
-            and (slack or np.isclose(prices[places[first]], prices[second], 1e-9, 0).any())
-        )
+    prices = np.zeros(x.size) if slack else costs * reciprocal(norms)
+    if _has_copy(pool.columns, used, lower < upper, prices):
+        return True
+    if point.loss <= problem.zero_loss:  # every correlation is zero, so all columns tie
+        return False
     correlations = point.downhill[pool.indices]
     surplus = np.where(lower < 0, np.abs(correlations), correlations) - multiplier * costs
     tied = idle & (np.abs(surplus) < _TIED * math.sqrt(point.loss) * norms)
@@ -43,3 +44,17 @@ def has_tie(
         return False
     columns = pool.columns[used | tied]
     return bool(np.linalg.matrix_rank(columns, ORTHOGONAL) < len(columns))
+
+
+def _has_copy(columns: Array, used: Array, movable: Array, prices: Array) -> bool:
+    """Whether a used unit column has a twin of the same price, found by sorting their products
+    with a vector that has no pattern.
+    """
+    signatures = np.abs(product(columns, np.sin(np.arange(1.0, columns.shape[1] + 1) ** 2)))
+    order = signatures.argsort()
+    sizes = signatures[order]
+    for place in np.flatnonzero(sizes[1:] - sizes[:-1] < _IDENTICAL * sizes[1:]):
+        pair = order[place : place + 2]
+        if used[pair].any() and movable[pair].all() and math.isclose(*prices[pair]):
+            return True
+    return False

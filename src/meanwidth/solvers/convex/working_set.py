@@ -8,6 +8,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, largest
 from meanwidth.core.jit import kernel
+from meanwidth.designs import row_kernels
 from meanwidth.models.duality import gap_is_closed, rounding_allowance
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import ColumnPool
@@ -22,7 +23,7 @@ _MAX_REFINEMENTS = 3
 _FEW_VIOLATORS = 0.15
 # At that moment the pool is to hold the columns that would want in at this share of the multiplier.
 _NEAR_MISS = 0.93
-# Pruning the pool then pays if it shrinks a Gram matrix of at least this many multiplications.
+# A Gram matrix of this many multiplications is worth shrinking, or doing without.
 _COSTLY_GRAM = 2**25
 
 
@@ -30,7 +31,8 @@ _COSTLY_GRAM = 2**25
 class Restricted:
     """The problem on the pooled unit columns; an inner solver updates its point in place.
 
-    `dependent` lists the columns in use that the solver found to depend on others in use.
+    `approximate` allows an answer that is only good to the tolerance, and is cleared if it is
+    exact. `dependent` lists the columns in use that the solver found to depend on others in use.
     """
 
     pool: ColumnPool
@@ -38,6 +40,7 @@ class Restricted:
     x: Array
     residual: Array
     multiplier: float
+    approximate: bool
     dependent: Array | None = None
 
 
@@ -82,13 +85,17 @@ def solve_on_working_set(
         exact = few or exact
         if not _admit(pool, point.x, scores, min(wanting, _batch_size(problem, region, support))):
             break
+        approximate = exact and roughly is not None and wanting > 0 and _gram_is_costly(pool)
         part, entries = _restrict(region, point.x, pool.indices, pool.norms)
-        inner = Restricted(pool, part, entries, point.residual.copy(), multiplier)
+        inner = Restricted(pool, part, entries, point.residual.copy(), multiplier, approximate)
         solved = (exactly if exact or roughly is None else roughly)(inner, problem)
         x = _extend(region, part, inner.x, pool.indices, pool.norms)
         point, multiplier = Point(problem, x, residual=inner.residual), inner.multiplier
         if not solved:
             break
+        if inner.approximate:
+            point = problem.at(_pulled_inside(problem, region, x))
+            point.z, point.downhill = problem.design.round_trip(point.x, problem.y)
     point = problem.at(_pulled_inside(problem, region, point.x))
     return Refined(min(point, start, key=lambda candidate: candidate.loss), converged=False)
 
@@ -123,9 +130,13 @@ def _batch_size(problem: Problem, region: Polyhedron, support: int) -> int:
     return max(32, min(rows // 10, d // 8), support // 2)
 
 
+def _gram_is_costly(pool: ColumnPool) -> bool:
+    return (len(pool) - pool.covered) * pool.columns.size > _COSTLY_GRAM
+
+
 def _prune(pool: ColumnPool, x: Array, correlations: Array, prices: Array) -> None:
     """Drop the columns that are far from wanting in, before their Gram matrix is computed."""
-    if (len(pool) - pool.covered) * pool.columns.size > _COSTLY_GRAM:
+    if _gram_is_costly(pool):
         pooled = pool.indices
         pool.keep((x[pooled] != 0) | (np.abs(correlations[pooled]) >= prices[pooled]))
 
@@ -205,6 +216,9 @@ def _conclude(problem: Problem, point: Point, region: Polyhedron, inner: Restric
     if point.loss <= problem.zero_loss:
         point.x = _without_dust(point.x, problem.design.column_magnitudes)
     point.x = _pulled_inside(problem, region, point.x)  # both move it by rounding only
+    point.z = row_kernels.product(
+        inner.pool.columns.T, point.x[inner.pool.indices] * inner.pool.norms
+    )
     dependent = inner.dependent is not None and bool(point.x[inner.dependent].any())
     ambiguous = dependent or has_tie(problem, point, region, inner.pool, inner.multiplier)
     return Refined(point, converged=True, ambiguous=ambiguous)
