@@ -73,6 +73,13 @@ def test_errors_name_the_argument(model, changes, message):
         mw.recover(**{"A": A, "y": Y, "model": model} | changes)
 
 
+def test_what_cannot_fit_in_memory_is_refused():
+    with pytest.raises(MemoryError, match="operator, a sparse matrix or a Dask array"):
+        mw.recover(np.broadcast_to(1.0, (10**6, 10**8)), np.ones(10**6))
+    with pytest.raises(MemoryError, match="unknowns"):
+        mw.recover(LinearOperator((8, 10**13), sum, sum, dtype=float), Y)
+
+
 def test_complex_intensities_are_refused():
     with pytest.raises(TypeError, match="y is complex"):
         mw.recover(A, 1j * Y, model="phase")

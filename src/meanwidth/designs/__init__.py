@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from meanwidth.core import validation
+from meanwidth.core.memory import require_memory
 from meanwidth.designs.base import Design
 from meanwidth.designs.dense import Dense
 
@@ -27,6 +28,7 @@ def as_design(A: Any) -> Design:
         from meanwidth.designs.sparse import SparseMatrix
 
         _require_matrix(A.shape)
+        require_memory("An index of the columns of A", 8 * A.shape[1], "Drop the empty ones.")
         return SparseMatrix(A)
     if (dask := sys.modules.get("dask.array")) and isinstance(A, dask.Array):
         _require_matrix(A.shape)

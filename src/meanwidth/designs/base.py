@@ -100,7 +100,8 @@ class Design(ABC):
 
     def stored_columns(self, indices: Array) -> StoredColumns:
         """These columns, as sparse as the design keeps them."""
-        rows, means = self.shape[0], np.zeros(len(indices), self.dtype)
+        rows = self.shape[0]
+        means: Array = np.zeros(len(indices), self.dtype)
         starts = rows * np.arange(len(indices) + 1)
         return StoredColumns(
             self.columns(indices).ravel(), None, starts, means, np.zeros(rows), 0.0

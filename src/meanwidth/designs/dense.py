@@ -7,6 +7,7 @@ import numpy as np
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, blocks, read_only
+from meanwidth.core.memory import require_memory
 from meanwidth.core.threads import in_bands
 from meanwidth.designs import row_kernels
 from meanwidth.designs.base import Design, on_real_parts
@@ -20,6 +21,7 @@ _LARGE_ENTRIES = 2**21
 _ROUGH_NORMS = (1e-15, 1e15)
 # Fetching one entry of a column costs as much as multiplying by this many in place.
 _GATHER_COST = 48
+_REMEDY = "Pass A as an operator, a sparse matrix or a Dask array."
 
 
 class Dense(Design):
@@ -30,10 +32,13 @@ class Dense(Design):
     def __init__(self, array: Array) -> None:
         self.single_precision = array.dtype.char in "efF"
         self.is_complex = array.dtype.kind == "c"
-        if array.dtype.char not in "fFdD" or not array.dtype.isnative:
-            array = array.astype(self.dtype)
-        elif not array.flags.forc or not array.flags.aligned:
-            array = array.copy(order="K")
+        floating = array.dtype.char in "fFdD" and array.dtype.isnative
+        if not (floating and array.flags.forc and array.flags.aligned):
+            stored = np.dtype(array.dtype if floating else self.dtype)
+            require_memory(
+                "A contiguous floating-point copy of A", array.size * stored.itemsize, _REMEDY
+            )
+            array = array.astype(stored)
         self.array = read_only(array)
         self.shape = array.shape
         self.by_columns = array.flags.f_contiguous

@@ -74,7 +74,7 @@ class Adjusted(Design):
         scales = self.column_scale[indices]
         values = values * np.repeat(scales, np.diff(starts))
         values *= np.tile(self.row_scale, len(indices)) if rows is None else self.row_scale[rows]
-        means = (self.centre[indices] * scales).astype(self.dtype)
+        means: Array = (self.centre[indices] * scales).astype(self.dtype)
         return StoredColumns(
             values, rows, starts, means, self.row_scale, squared_norm(self.row_scale)
         )

@@ -45,7 +45,8 @@ class SparseMatrix(Design):
         return self._transposed[indices].toarray()
 
     def stored_columns(self, indices: Array) -> StoredColumns:
-        part, means = self.matrix[:, indices], np.zeros(len(indices), self.dtype)
+        part = self.matrix[:, indices]
+        means: Array = np.zeros(len(indices), self.dtype)
         # Unsigned indices spare the kernels a test for negative ones.
         rows, starts = part.indices.astype(np.uintp), part.indptr.astype(np.intp)
         return StoredColumns(part.data, rows, starts, means, np.zeros(self.shape[0]), 0.0)

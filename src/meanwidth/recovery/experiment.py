@@ -20,7 +20,7 @@ class Experiment:
 
     def __init__(self, A: Any, y: ArrayLike, fit: Fit, report: Callable[..., None]) -> None:
         self.fit, self._report = fit, report
-        self._options = {**fit.request, "start": None, "certify": False}
+        self._options: dict[str, Any] = {**fit.request, "start": None, "certify": False}
         self._within = self._options.pop("within")
         job = Job(A, y, self._options)
         self.dataset, self.y = job.dataset, job.measurements(y)

@@ -9,6 +9,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.core.budget import Budget
+from meanwidth.core.memory import require_memory
 from meanwidth.core.results import Fit, RecoveryWarning, Selection
 from meanwidth.designs import as_design, column_names
 from meanwidth.models import LINEAR
@@ -21,6 +22,8 @@ from meanwidth.sets.base import Ball, Set, Sized, as_set
 
 # A ball with more than this share of its radius unspent does not bind.
 _SLACK = 1e-3
+# Even the leanest solver holds about ten vectors of each length.
+_BYTES_PER_ROW_OR_COLUMN = 80
 
 
 class Job:
@@ -31,6 +34,9 @@ class Job:
         self.options = Options.parse(given)
         self.budget = Budget(self.options.time_limit)
         self.design = as_design(A)
+        rows, d = self.design.shape
+        needed = _BYTES_PER_ROW_OR_COLUMN * (rows + d)
+        require_memory(f"A fit with {rows} measurements and {d} unknowns", needed, "Split it up.")
         self._names = column_names(A)
         weights = inputs.sample_weights(self.options.sample_weight, self.design)
         single_y = getattr(y, "dtype", None) in (np.float32, np.complex64)

@@ -68,7 +68,7 @@ def block_descent(problem: Problem, start: Point) -> Refined:
         demand = norms(point.downhill if exact else rough_design.adjoint(point.residual)) / costs
         used = norms(point.x) > 0
         demand[used] = 0
-        in_use, wanting = np.count_nonzero(used), np.count_nonzero(demand > multiplier)
+        in_use, wanting = int(used.sum()), int((demand > multiplier).sum())
         final = final or (in_use > 0 and wanting <= max(2, _FEW_VIOLATORS * in_use))
         near = np.flatnonzero(demand > _NEAR_MISS * multiplier)
         batch = max(in_use, min(design.shape[0], problem.d) * costs.size // (8 * problem.d), 4)

@@ -44,7 +44,7 @@ def _solve_roughly(inner: Restricted, problem: Problem) -> bool:
     if len(pool) <= problem.equations:
         return True
     # More free entries than equations mean that the sweeps are lost in a null space.
-    return np.count_nonzero(_face_signs(x, inner.region, pool.norms)) <= problem.equations
+    return int(np.count_nonzero(_face_signs(x, inner.region, pool.norms))) <= problem.equations
 
 
 def _solve_to_tolerance(inner: Restricted, problem: Problem) -> bool:

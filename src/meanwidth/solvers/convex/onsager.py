@@ -51,6 +51,6 @@ def onsager(problem: Problem, start: Point) -> Refined:
 def _divergence(shrunk: Array, target: Array) -> float:
     """A surviving entry moves freely in modulus, and in phase by the factor that it shrank."""
     if shrunk.dtype.kind != "c":
-        return np.count_nonzero(shrunk)
+        return int(np.count_nonzero(shrunk))
     support = np.flatnonzero(shrunk)
     return support.size + float(np.abs(shrunk[support] / target[support]).sum())

@@ -14,7 +14,7 @@ def support_refit(problem: Problem, start: Point) -> Refined:
     ball = problem.within
     assert isinstance(ball, Ball)
     support = np.flatnonzero(ball.without_dust(start.x))
-    if not 0 < support.size < min(np.count_nonzero(start.x), problem.n):
+    if not 0 < support.size < min(int(np.count_nonzero(start.x)), problem.n):
         return Refined(start, converged=False)
     design = problem.design.take_columns(support)
     scales = np.full(support.size, problem.design.mean_squared_column_norm**-0.5)

@@ -18,12 +18,13 @@ _IDENTICAL = 1e-13
 
 
 def has_tie(
-    problem: Problem, point: Point, region: Polyhedron, pool: ColumnPool, multiplier: float
+    problem: Problem, point: Point, region: Polyhedron, pool: ColumnPool, multiplier: float | None
 ) -> bool:
     """Whether an unused column could stand in for used ones, at no loss and no cost.
 
     Such a column meets its optimality condition with equality, and lies in their span. Only pooled
     columns are looked at: one that ties has always ranked alongside those it ties with.
+    Without an exact multiplier, only copies of used columns are found.
     """
     x, norms = point.x[pool.indices], pool.norms
     lower, upper, costs = (values[pool.indices] for values in region[:3])
@@ -32,11 +33,9 @@ def has_tie(
     slack = not region.spend_all and region.costs @ np.abs(point.x) < region.budget * (1 - _TIED)
     if (slack or not region.budget) and not problem.design.squared_column_norms.all():
         return bool((region.lower < region.upper)[problem.design.squared_column_norms == 0].any())
-    prices = np.zeros(x.size) if slack else costs * reciprocal(norms)
-    if _has_copy(pool.columns, used, lower < upper, prices):
-        return True
-    if point.loss <= problem.zero_loss:  # every correlation is zero, so all columns tie
-        return False
+    if multiplier is None:
+        prices = np.zeros(x.size) if slack else costs * reciprocal(norms)
+        return _has_copy(pool.columns, used, lower < upper, prices)
     correlations = point.downhill[pool.indices]
     surplus = np.where(lower < 0, np.abs(correlations), correlations) - multiplier * costs
     tied = idle & (np.abs(surplus) < _TIED * math.sqrt(point.loss) * norms)

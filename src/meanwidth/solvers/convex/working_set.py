@@ -8,7 +8,6 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, largest
 from meanwidth.core.jit import kernel
-from meanwidth.designs import row_kernels
 from meanwidth.models.duality import gap_is_closed, rounding_allowance
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import ColumnPool
@@ -17,14 +16,17 @@ from meanwidth.solvers.convex.ties import has_tie
 from meanwidth.solvers.roles import Refined
 
 _MAX_ROUNDS = 200
+# Admitting fewer columns than this saves less than another round costs.
+_LEAST_BATCH = 48
 # Exact solves in a row that may fail to close the gap, each refining the one before.
 _MAX_REFINEMENTS = 3
-# Once the columns that want in are below this share of the support, the solves become exact.
-_FEW_VIOLATORS = 0.15
+# Once the columns that want in are below this share of the support, the solves become exact. While
+# an exact solve is cheap enough to repeat, the second share will do.
+_FEW_VIOLATORS, _SOME_VIOLATORS = 0.15, 0.5
 # At that moment the pool is to hold the columns that would want in at this share of the multiplier.
 _NEAR_MISS = 0.93
-# A Gram matrix of this many multiplications is worth shrinking, or doing without.
-_COSTLY_GRAM = 2**25
+# A Gram matrix of this many multiplications is worth shrinking, and worth doing without.
+_NOTABLE_GRAM, _COSTLY_GRAM = 2**20, 2**25
 
 
 @dataclass
@@ -73,19 +75,19 @@ def solve_on_working_set(
             break
         known = exact or (point is start and multiplier != 0)
         correlations = point.downhill if known else rough_design.adjoint(point.residual)
-        allowance = magnitudes * point.loss**0.5
-        screening = (correlations, region, squares, allowance, pool.indices)
+        screening = (correlations, region, squares, magnitudes, point.loss**0.5, pool.indices)
         scores, wanting = _scores(*screening, multiplier)
-        support = np.count_nonzero(point.x)
+        support = int(np.count_nonzero(point.x))
         refinements = refinements + 1 if exact and not wanting else 0
-        few = roughly is None or wanting <= max(4, _FEW_VIOLATORS * support)
+        share = _FEW_VIOLATORS if _gram_cost(pool) > _COSTLY_GRAM else _SOME_VIOLATORS
+        few = roughly is None or wanting <= max(4, share * support)
         if few and not exact and roughly is not None:
             scores, wanting = _scores(*screening, _NEAR_MISS * multiplier)
             _prune(pool, point.x, correlations, _NEAR_MISS * multiplier * region.costs)
         exact = few or exact
         if not _admit(pool, point.x, scores, min(wanting, _batch_size(problem, region, support))):
             break
-        approximate = exact and roughly is not None and wanting > 0 and _gram_is_costly(pool)
+        approximate = exact and wanting > 0 and bool(roughly) and _gram_cost(pool) > _COSTLY_GRAM
         part, entries = _restrict(region, point.x, pool.indices, pool.norms)
         inner = Restricted(pool, part, entries, point.residual.copy(), multiplier, approximate)
         solved = (exactly if exact or roughly is None else roughly)(inner, problem)
@@ -126,17 +128,17 @@ def _estimated_multiplier(region: Polyhedron, point: Point) -> float:
 def _batch_size(problem: Problem, region: Polyhedron, support: int) -> int:
     rows, d = problem.design.shape
     if not region.budget:  # with no budget to keep them out, about half of the entries move
-        return max(32, rows)
-    return max(32, min(rows // 10, d // 8), support // 2)
+        return max(_LEAST_BATCH, rows)
+    return max(_LEAST_BATCH, min(rows // 10, d // 8), support // 2)
 
 
-def _gram_is_costly(pool: ColumnPool) -> bool:
-    return (len(pool) - pool.covered) * pool.columns.size > _COSTLY_GRAM
+def _gram_cost(pool: ColumnPool) -> int:
+    return (len(pool) - pool.covered) * pool.columns.size
 
 
 def _prune(pool: ColumnPool, x: Array, correlations: Array, prices: Array) -> None:
     """Drop the columns that are far from wanting in, before their Gram matrix is computed."""
-    if _gram_is_costly(pool):
+    if _gram_cost(pool) > _NOTABLE_GRAM:
         pooled = pool.indices
         pool.keep((x[pooled] != 0) | (np.abs(correlations[pooled]) >= prices[pooled]))
 
@@ -157,6 +159,7 @@ def _scores(
     region: Polyhedron,
     squared_norms: Array,
     allowance: Array,
+    residual_norm: float,
     pooled: Array,
     multiplier: float,
 ) -> tuple[Array, int]:
@@ -166,7 +169,8 @@ def _scores(
         price = multiplier * region.costs[j]
         rate = pull(0.0, correlations[j], region.lower[j], region.upper[j], price)
         # Distinct scores for the rest keep their selection quick.
-        scores[j] = rate * rate / squared_norms[j] if abs(rate) > allowance[j] else -1.0 - j
+        wants = abs(rate) > allowance[j] * residual_norm
+        scores[j] = rate * rate / squared_norms[j] if wants else -1.0 - j
     for j in pooled:
         scores[j] = -np.inf
     for j in range(scores.size):
@@ -213,15 +217,17 @@ def _pulled_inside(problem: Problem, region: Polyhedron, x: Array) -> Array:
 
 
 def _conclude(problem: Problem, point: Point, region: Polyhedron, inner: Restricted) -> Refined:
-    if point.loss <= problem.zero_loss:
-        point.x = _without_dust(point.x, problem.design.column_magnitudes)
-    point.x = _pulled_inside(problem, region, point.x)  # both move it by rounding only
-    point.z = row_kernels.product(
-        inner.pool.columns.T, point.x[inner.pool.indices] * inner.pool.norms
-    )
+    pool, exact_data = inner.pool, point.loss <= problem.zero_loss
+    if not inner.approximate:  # x moves by rounding only, so its residual still serves the proof
+        if exact_data:
+            point.x = _without_dust(point.x, problem.design.column_magnitudes)
+        point.x = _pulled_inside(problem, region, point.x)
+        point.z = (point.x[pool.indices] * pool.norms) @ pool.columns
     dependent = inner.dependent is not None and bool(point.x[inner.dependent].any())
-    ambiguous = dependent or has_tie(problem, point, region, inner.pool, inner.multiplier)
-    return Refined(point, converged=True, ambiguous=ambiguous)
+    # Only an exact optimum with a residual has correlations that tell which columns tie.
+    multiplier = None if exact_data or inner.approximate else inner.multiplier
+    tied = has_tie(problem, point, region, pool, multiplier)
+    return Refined(point, converged=True, ambiguous=dependent or tied)
 
 
 def _without_dust(x: Array, norms: Array) -> Array:
