@@ -6,13 +6,13 @@ The thresholds come from benchmarks/phase_doubts.py.
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, inner, largest, squared_modulus, squared_norm
+from meanwidth.core.caching import cached_property
 from meanwidth.models.problem import Point, Problem
-from meanwidth.sets import GroupSparse, Sparse
+from meanwidth.sets import Ball, GroupSparse, Sparse
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
@@ -46,15 +46,24 @@ class Evidence:
         problem, x = self.problem, self.point.x
         x = np.where(np.abs(x) > EPSILON * np.abs(x).max(), x, 0)
         count = problem.within.degrees_of_freedom(x)
-        if count is None:  # the dimension that the projection lets a small disturbance keep
-            size = 1e-6 * (np.abs(x).max() or 1.0)
-            probes = np.random.default_rng(0).standard_normal((_PROBES, problem.unknowns))
-            kept = [
-                inner(g, problem.project(x + size * g) - x) / (size * squared_norm(g))
-                for g in probes.view(problem.dtype)
-            ]
-            count = round(problem.unknowns * float(np.clip(np.mean(kept), 0, 1)))
+        if isinstance(problem.within, Ball) and not self.exact and self.point.z.any():
+            # Shrinkage stiffens the entries that it keeps, as seen from one gradient step away.
+            stiffness = squared_modulus(self.point.z).mean() * problem.design.squared_column_norms
+            outside = x + self.point.downhill / stiffness.mean()
+            count = min(count or 0, self._kept_dimension(outside))
+        if count is None:
+            count = self._kept_dimension(x)
         return max(count - problem.is_complex, 0)
+
+    def _kept_dimension(self, x: Array) -> int:
+        """The divergence of the projection at x: how much of a small disturbance it lets through."""
+        problem, size = self.problem, 1e-6 * (np.abs(x).max() or 1.0)
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, problem.unknowns))
+        kept = [
+            inner(g, problem.project(x + size * g) - problem.project(x)) / size
+            for g in signs.view(problem.dtype)
+        ]
+        return round(float(np.clip(np.mean(kept), 0, problem.unknowns)))
 
     @cached_property
     def capacity(self) -> float:

@@ -148,8 +148,10 @@ def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
         return Check("not_unique", True, "No other signal was found to fit.")
     error = evidence.error
     message = f"Signals within a relative distance of about {min(error, 1):.2g} fit as well."
+    # With few measurements to spare, a small error bar can surround the wrong minimum.
+    allowed = _IMPRECISE * min(2 * evidence.spare / max(problem.n, 1), 1)
     worst = error * (1 + 2 / math.sqrt(max(evidence.capacity, 1)))
-    return Check("not_unique", bool(worst <= _IMPRECISE), message, _MORE)
+    return Check("not_unique", bool(worst <= allowed), message, _MORE)
 
 
 def _has_blind_spot(evidence: Evidence) -> bool:

@@ -1,5 +1,6 @@
 """The phase model: the cheapest start that the problem allows, then stronger ones by need."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import wraps
 
@@ -21,15 +22,15 @@ from meanwidth.solvers.phase.intensity_descent import descend_together, intensit
 from meanwidth.solvers.phase.kaczmarz import kaczmarz
 from meanwidth.solvers.phase.mask_sweeps import mask_sweeps
 from meanwidth.solvers.phase.newton import newton
+from meanwidth.solvers.phase.projected_descent import projected_descent
 from meanwidth.solvers.phase.reflections import reflections
-from meanwidth.solvers.phase.restarts import random_restarts
+from meanwidth.solvers.phase.restarts import lucky_starts, random_restarts
 from meanwidth.solvers.phase.sparsity import SPARSE_SETS
 from meanwidth.solvers.phase.spectral import spectral
 from meanwidth.solvers.phase.support_search import MAX_PARAMETERS, exact_vertex, support_search
 from meanwidth.solvers.phase.vamp import vamp, vamp_together
 from meanwidth.solvers.phase.whitening import can_whiten
 from meanwidth.solvers.plain_starts import origin
-from meanwidth.solvers.projected_gradient import projected_gradient
 from meanwidth.solvers.roles import Refined, Starter
 
 # From a random point, sweeps and descent mostly succeed with this many rows for each entry; a real
@@ -37,10 +38,12 @@ from meanwidth.solvers.roles import Refined, Starter
 _PLENTY, _PLENTY_IF_REAL = 3.7, 2.5
 # With fewer masks, sweeps linger among random signals for longer than message passing takes.
 _MANY_MASKS = 6
-# With this many measurements for each parameter, two starts rarely share a false minimum.
-_RELIABLE = 3.0
-# Once the noise is explained, this many starts are enough.
-_ENOUGH_STARTS = 4
+# With this many measurements for each parameter, two starts rarely share a false minimum; with the
+# second number, not even in a small problem.
+_RELIABLE, _LAVISH = 3.0, 8.0
+# This many starts are enough once the noise is explained, or the fit has the second number of
+# parameters for each measurement.
+_ENOUGH_STARTS, _INTERPOLATING = 4, 0.95
 # With this many measurements, distinct minima whose losses tie by this ratio are typical of all.
 _LARGE, _TIE = 2**15, 1.02
 # Newton's method keeps a copy of its columns, of at most this many entries.
@@ -141,16 +144,22 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
     evidence = Evidence(problem, min(attempts, key=lambda attempt: attempt.point.loss).point)
     if evidence.exact:
         return True
-    known = problem.sigma is not None
-    explained = known and evidence.point.loss <= noise_ceiling(problem, evidence.freedom)
-    if evidence.clearly_true and (explained or not known):
+    loss, ceiling = evidence.point.loss, math.inf
+    if problem.sigma is not None:
+        ceiling = noise_ceiling(problem, evidence.freedom)
+    explained, enough = loss <= ceiling < math.inf, len(attempts) >= _ENOUGH_STARTS
+    if evidence.clearly_true and loss <= ceiling:
         return True
-    if evidence.found_again(attempts):
-        return explained or problem.n >= _RELIABLE * evidence.capacity
-    losses = sorted(attempt.point.loss for attempt in attempts)
-    if problem.y.size >= _LARGE and len(losses) > 1 and losses[1] <= _TIE * losses[0]:
+    lavish = problem.n >= _LAVISH * (evidence.capacity + _LAVISH)
+    if (lavish or len(attempts) >= lucky_starts(problem)) and evidence.found_again(attempts):
+        reliable = problem.n >= _RELIABLE * evidence.capacity
+        if explained or (reliable and (loss <= ceiling or enough)):
+            return True
+    ties = sum(attempt.point.loss <= _TIE * loss for attempt in attempts)
+    if problem.y.size >= _LARGE and ties > 1:
         return True
-    return explained and len(attempts) >= _ENOUGH_STARTS
+    enough &= len(attempts) >= lucky_starts(problem)
+    return enough and (explained or evidence.freedom >= _INTERPOLATING * problem.n)
 
 
 def starts_together(problems: Sequence[Problem], total: int) -> Array | None:
@@ -190,7 +199,7 @@ TABLE = Table(
         ),
         (support_search, _few_entries),
         (exact_vertex, _may_be_vertex),
-        (projected_gradient, lambda problem: not (_subspace(problem) and _measures(problem))),
+        (projected_descent, lambda problem: not (_subspace(problem) and _measures(problem))),
     ],
     bounds=[],
     settled=_settled,

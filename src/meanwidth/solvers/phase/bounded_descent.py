@@ -7,6 +7,7 @@ import numpy as np
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.frames import balanced
 from meanwidth.solvers.phase.intensities import intensity_loss
+from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.roles import Refined
 
 _MAX_ROUNDS, _STEPS_PER_ROUND = 60, 40
@@ -38,7 +39,7 @@ def bounded_descent(problem: Problem, start: Point) -> Refined:
         clipped = point.x != x[0]
         held |= clipped
         if released and not clipped.any() and best.loss - point.loss <= problem.tol * best.loss:
-            return Refined(min(point, best, key=lambda each: each.loss), converged=True)
+            return keep_best(problem, best, point, converged=True)
         failures = 0 if point.loss < best.loss else failures + 1
         best = best if failures else point
     return Refined(best, converged=False)

@@ -7,12 +7,12 @@ norm. The unknown can be changed freely, so columns are scaled here and whitened
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, blocks, read_only, reciprocal, squared_modulus
+from meanwidth.core.caching import cached_property
 from meanwidth.core.jit import kernel
 from meanwidth.core.threads import split_range
 from meanwidth.designs import Dense, Design

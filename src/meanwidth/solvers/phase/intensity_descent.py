@@ -8,6 +8,7 @@ from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.phase.intensities import intensity_loss
+from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 3000
@@ -21,7 +22,7 @@ def intensity_descent(problem: Problem, start: Point) -> Refined:
         return Refined(start, converged=True)
     x, converged = descend_together([problem], start.x[None], start.z[None])
     point = problem.at(x[0])
-    return Refined(point if point.loss < start.loss else start, bool(converged[0]))
+    return keep_best(problem, start, point, bool(converged[0]))
 
 
 def descend_together(

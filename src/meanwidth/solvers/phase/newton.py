@@ -3,6 +3,7 @@
 import numpy as np
 
 from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.phase.second_order import newton_on
 from meanwidth.solvers.roles import Refined
 
@@ -16,4 +17,4 @@ def newton(problem: Problem, start: Point) -> Refined:
     free = np.flatnonzero(problem.project(problem.zeros() + 1))
     steps = min(_MAX_STEPS, int(_WORK / (problem.y.size * problem.unknowns**2)))
     point, converged = newton_on(problem, free, start.x, 1e-2 * problem.tol, steps)
-    return Refined(point if point.loss < start.loss else start, converged)
+    return keep_best(problem, start, point, converged)

@@ -15,8 +15,9 @@ _RUNS = 3
 # A run ends after this many steps, or after `patience` steps without this much progress.
 _MAX_STEPS, _PROGRESS = 5000, 0.8
 # Where the measurements alone fix the signal, descent is tried at this mean squared gap, and again
-# whenever the gap has fallen by the second factor.
-_NEAR, _NEARER = 1e-4, 0.1
+# whenever the gap has fallen by the second factor. Noise keeps the gap open, so it is also tried
+# at regular intervals.
+_NEAR, _NEARER, _DESCENT_PERIOD = 1e-4, 0.1, 200
 # Projecting an exact descent on the set may cost this factor in loss, which refiners win back.
 _NEARLY_EXACT = 1e3
 # A mean squared gap this small is the limit of single precision.
@@ -40,25 +41,28 @@ def _run(reflector: "_Direct | _Graph") -> Array:
     problem, frame = reflector.problem, reflector.frame
     overdetermined = problem.n > (frame.rank or frame.size) * (2 if problem.is_complex else 1)
 
-    def polished(x: Array) -> Point:
-        moved = reflector.amplitudes.polish(frame, [problem], x[None])[0]
-        return min(problem.at(x), problem.at(problem.project(moved)), key=lambda point: point.loss)
-
     near = _NEAR if overdetermined else 0.0
     best, least, milestone, deadline = problem.zeros(), math.inf, math.inf, 0
-    for count in range(_MAX_STEPS):
+    polished: list[Point] = []
+    for count in range(1, _MAX_STEPS + 1):
         x, gap = reflector.step()
         if gap < least:
             best, least = x, gap
         if gap < _PROGRESS * milestone:
             milestone, deadline = gap, count + reflector.patience
-        if gap < near:
-            near = _NEARER * gap
-            if (point := polished(x)).loss <= _NEARLY_EXACT * problem.exact_loss:
-                return point.x
+        if gap < near or (overdetermined and count % _DESCENT_PERIOD == 0):
+            near = _NEARER * gap if gap < near else near
+            moved = reflector.amplitudes.polish(frame, [problem], x[None])[0]
+            polished = [min([*polished, problem.at(problem.project(moved))], key=_loss)]
+            if polished[0].loss <= _NEARLY_EXACT * problem.exact_loss:
+                break
         if gap < _FOUND or count >= deadline or problem.budget.exhausted():
             break
-    return polished(best).x if overdetermined else best
+    return min([*polished, problem.at(best)], key=_loss).x
+
+
+def _loss(point: Point) -> float:
+    return point.loss
 
 
 class _Reflector:

@@ -5,6 +5,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Count, GroupBall, GroupSparse, Sparse
+from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.phase.second_order import newton_on
 from meanwidth.solvers.roles import Refined
 
@@ -25,7 +26,7 @@ def support_search(problem: Problem, start: Point) -> Refined:
     search = _Search(problem, problem.within)
     point, converged = search.fit(search.run(start.x).x, _FINAL_STEPS, 1e-2 * problem.tol)
     point = search.cleaned(point)
-    return Refined(point if point.loss < start.loss else start, converged)
+    return keep_best(problem, start, point, converged)
 
 
 def exact_vertex(problem: Problem, start: Point) -> Refined:
@@ -40,7 +41,7 @@ def exact_vertex(problem: Problem, start: Point) -> Refined:
     search = _Search(problem, count.resized(min(2 * count.size_of(start.x), most)))
     found = search.run(start.x)
     point = problem.at(problem.project(search.cleaned(found).x))
-    return Refined(point if point.loss < start.loss else start, point.loss <= problem.zero_loss)
+    return keep_best(problem, start, point, point.loss <= problem.zero_loss)
 
 
 class _Search:

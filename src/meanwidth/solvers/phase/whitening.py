@@ -47,16 +47,10 @@ class Whitened(Frame):
 
     def _gram(self) -> Array:
         base = self._base
-        gram: Array = np.empty(
-            (base.size,) * 2, base.inner.dtype if base.field is np.complex64 else float
-        )
-        for block in blocks(base.size, max(base.inner.shape)):
-            columns = base.inner.columns(np.arange(block.start, block.stop))
-            columns *= base.column_factors[block, None]
-            columns *= base.row_factors**2
-            products = base.column_factors[:, None] * base.inner.adjoint(columns.T)
-            gram[:, block] = products if gram.dtype.kind == "c" else products.real
-        return gram
+        gram = base.inner.gram(base.row_factors**2)
+        gram *= base.column_factors
+        gram *= base.column_factors[:, None]
+        return gram if base.field is np.complex64 else gram.real
 
     def forward(self, c: Array) -> Array:
         return self._base.forward(c @ self.basis.T)

@@ -1,0 +1,32 @@
+"""The refiner for any set: the projected-gradient loop, with the phase model's stopping rule."""
+
+import math
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.descent import descend
+from meanwidth.models.problem import Point, Problem
+from meanwidth.solvers.phase.keeping import keep_best
+from meanwidth.solvers.roles import Refined
+
+_MAX_STEPS = 5000
+# Progress is judged over this many steps, or this share of those taken.
+_WINDOW, _WINDOW_SHARE = 20, 0.1
+# A search this long is in a flat valley, as when a fit interpolates the data, whose points are all
+# as good. The tolerance is then loosened by the second factor.
+_LONG_STEPS, _LOOSENING = 600, 1e3
+
+
+def projected_descent(problem: Problem, start: Point) -> Refined:
+    """Iterate x <- P(x - t grad) until the loss is zero, or settles."""
+    least = [math.inf]
+
+    def finished(x: Array, loss: float, downhill: Array) -> bool:
+        least.append(min(loss, least[-1]))
+        window = max(_WINDOW, int(_WINDOW_SHARE * len(least)))
+        tol = problem.tol * (_LOOSENING if len(least) > _LONG_STEPS else 1e-2)
+        settled = len(least) > window and least[-1 - window] - least[-1] <= tol * least[-1]
+        return settled or loss <= 0.5 * problem.zero_loss
+
+    x, converged = descend(problem, start.x, finished, _MAX_STEPS)
+    point = problem.at(x)
+    return keep_best(problem, start, point, converged)
