@@ -1,6 +1,7 @@
 """`predict` with default options beside fresh fits: python -m benchmarks.prediction_grid [text].
 
-Prints the tables of docs/theory.md. With `text`, only the rows whose description holds it.
+Prints the tables of docs/theory.md. With `text`, only the rows whose description holds it;
+`bounds` gives the table of bounds.
 """
 
 import sys
@@ -59,7 +60,7 @@ GRID = [
     ("l1, s=10 of 400", "linear", "gaussian", (65, 0.01), (100, 0.05), (200, 0.3), (60, 1)),
     ("l1, s=10 of 400", "linear", "rademacher", (150, 0.3), (60, 0)),
     ("l1, s=10 of 400", "linear", "student", (150, 0.3)),
-    ("l1, s=5 of 100", "linear", "correlated:0.8", (150, 0.3), (20, 0)),
+    ("l1, s=5 of 100", "linear", "correlated:0.8", (150, 0.3), (12, 0)),
     ("l1, s=20 of 400", "linear", "gaussian", (130, 0.02), (400, 1), (72, 0), (81, 0), (92, 0)),
     ("l1, 50% too large", "linear", "gaussian", (200, 0.5)),
     ("l1, complex, s=8 of 100", "linear", "gaussian", (60, 0.2), (24, 0)),
@@ -76,9 +77,9 @@ GRID = [
     ("group-sparse, 5 of 100", "linear", "gaussian", (120, 0.05)),
     ("rank 2 of 12", "linear", "gaussian", (150, 0.1)),
     ("whole space, d=40", "phase", "gaussian", (100, 0.05), (160, 0.3), (400, 1), (2000, 0.1)),
-    ("whole space, d=40", "phase", "gaussian", (400, 4), (400, 6), (400, 20), (56, 0), (70, 0)),
+    ("whole space, d=40", "phase", "gaussian", (400, 4), (400, 6), (400, 20), (48, 0), (56, 0)),
     ("whole space, d=40", "phase", "uniform", (300, 0.3)),
-    ("whole space, complex, d=40", "phase", "gaussian", (160, 0.1), (400, 0.3), (800, 2), (95, 0)),
+    ("whole space, complex, d=40", "phase", "gaussian", (160, 0.1), (400, 0.3), (800, 2), (84, 0)),
     ("l1, s=5 of 100", "phase", "gaussian", (100, 0.1), (300, 0.3), (600, 1)),
     ("l1, complex, s=8 of 100", "phase", "gaussian", (300, 0.1)),
     ("nonnegative, d=100", "phase", "gaussian", (300, 0.2)),
@@ -93,7 +94,20 @@ def fresh_errors(within, x0, model, **setting):
         yield mw.distance(mw.recover(A, y, within, model=model).x, x0, model)
 
 
+def bounds():
+    """How often fits stay below the 95% bound, and how the bounds and the rate compare with them."""
+    n, sigma = 1500, 0.2
+    for within in (None, mw.L1Ball(SHORT.sum()), mw.Simplex(SHORT.sum()), mw.Sparse(5)):
+        rates = mw.rates(within, d=SHORT.size, n=n, sigma=sigma)
+        errors = np.fromiter(fresh_errors(within, SHORT, "linear", n=n, sigma=sigma), float)
+        numbers = (rates.minimax_bound, errors.mean(), errors.max(), rates.rate, rates.error_bound)
+        cells = " | ".join(f"{number:.3g}" for number in numbers)
+        print(f"| {within} | {cells} | {np.sum(errors <= rates.error_bound)} of {TRIALS} |")
+
+
 def main(text=""):
+    if text == "bounds":
+        return bounds()
     warnings.simplefilter("ignore", mw.RecoveryWarning)
     rows = {"error": [], "probability": []}
     for case, model, design, *sizes in GRID:

@@ -115,13 +115,17 @@ def descent_cone(
     Beyond `parameters` - 1 free directions, a Gaussian's squared projection on it is the least
     (g - t sqrt(slope))^2 + sum (values - t weights)_+^2, the values being those of idle blocks.
     """
-    along = math.sqrt(slope) * rng.standard_normal(len(values))
+    free = Cone.orthant(parameters - 1)
+    if idle_parameters == 0:
+        return free if exact_total else free.beside(Cone.orthant(0, 1)._replace(least=1))
+    # Most of the variance is the term linear in g, which exact moments take out of the mean.
+    g = rng.standard_normal(len(values))
+    along = math.sqrt(slope) * (g - g.mean()) / g.std(ddof=1)
     threshold, shrunk = _thresholded(values, weights, along, slope, exact_total)
     squares = (along - threshold * slope) ** 2 / slope + np.sum(shrunk**2, axis=1)
+    stderr = float(np.std(squares + 2 * threshold.mean() * along)) / math.sqrt(squares.size)
     rest = Cone.from_draws(squares, 1 - exact_total, idle_parameters + 1 - exact_total)
-    if idle_parameters == 0:
-        rest = Cone.orthant(0, 1 - exact_total)._replace(least=1 - exact_total)
-    return rest.beside(Cone.orthant(parameters - 1))
+    return free.beside(rest._replace(stderr=stderr))
 
 
 def tail_square(threshold: Any, size: int = 1) -> Any:

@@ -34,7 +34,7 @@ _CLEAR_OF_NOISE = 2
 _ROUGH_OVERSAMPLING, _OVERSAMPLING = 3, 4
 _FEWEST_INTENSITIES = 40
 # The spiked-matrix formula errs by up to 30% where the signal's direction is being lost.
-_LOSING_DIRECTION = (0.8, 1.6)
+_LOSING_DIRECTION = (0.8, 2.5)
 
 _FEW = "with so few measurements the outcome depends on the solver"
 _SLACK = "T allows more parts than x0 has, and the fit spends them on noise"

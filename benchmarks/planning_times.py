@@ -1,0 +1,66 @@
+"""How long the theory takes: python -m benchmarks.planning_times formulas|simulations [text].
+
+Prints the tables of docs/theory.md.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+import meanwidth as mw
+from benchmarks.harness import seconds
+from benchmarks.prediction_grid import signal
+
+
+def formulas():
+    for d in (10**4, 10**6):
+        side, sparse = round(d**0.5), signal(d, 50, flat=True)
+        for name, within, x0 in (
+            ("l1, 50 nonzeros", mw.L1Ball(sparse.sum()), sparse),
+            ("l1, d distinct weights", mw.L1Ball(weights=np.linspace(1, 2, d)), sparse),
+            ("l1, dense x0", mw.L1Ball(), signal(d, d)),
+            ("simplex", mw.Simplex(sparse.sum()), sparse),
+            ("groups of 4", mw.GroupBall(None, np.arange(d) // 4), sparse),
+            ("box", mw.Box(0, 1), sparse),
+            ("sparse", mw.Sparse(), sparse),
+            ("nuclear, rank 1", mw.NuclearBall(None, (side, side)), sparse),
+        ):
+            print(f"| {d:,} | {name} | {' | '.join(formula_times(within, x0))} |", flush=True)
+    for within in (mw.L1Ball(1), mw.Sparse(100)):
+        taken = seconds(lambda within=within: mw.rates(within, d=10**9, n=50_000, sigma=1))
+        print(f"rates({within}, d=1e9): {taken:.2f} s")
+
+
+def formula_times(within, x0):
+    within = within.resized(within.size_of(x0)) if hasattr(within, "size") else within
+    calls = (
+        lambda: mw.rates(within, d=x0.size, n=5000, sigma=1),
+        lambda: mw.statistical_dimension(within, x0),
+        lambda: mw.predict(within, x0, n=2 * x0.size, sigma=0.1),
+        lambda: mw.plan(within, x0, sigma=0.1, error=0.02),
+    )
+    return (f"{seconds(call, budget=0.1):.2f}" for call in calls)
+
+
+def simulations(text=""):
+    def own(n, rng):
+        return rng.standard_normal((n, 1000))
+
+    noisy = {"sigma": 0.1, "error": 0.2}
+    for name, within, nonzeros, options in (
+        ("l1, 50 nonzeros, own design, exact", mw.L1Ball(), 50, {"design": own}),
+        ("l1, 50 nonzeros, own design, noisy", mw.L1Ball(), 50, {"design": own, **noisy}),
+        ("sparse, 50 nonzeros, exact", mw.Sparse(), 50, {}),
+        ("sparse, 50 nonzeros, noisy", mw.Sparse(), 50, noisy),
+        ("phase, sparse, 10 nonzeros, exact", mw.Sparse(), 10, {"model": "phase"}),
+        ("phase, whole space, exact", None, 1000, {"model": "phase"}),
+    ):
+        if text in name:
+            started = time.perf_counter()
+            plan = mw.plan(within, signal(1000, nonzeros), **options)
+            print(f"| {name} | {plan.n} | {plan.trials} | {time.perf_counter() - started:.0f} |")
+
+
+if __name__ == "__main__":
+    {"formulas": formulas, "simulations": simulations}[sys.argv[1]](*sys.argv[2:])
