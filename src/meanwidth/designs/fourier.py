@@ -94,7 +94,7 @@ class MaskedFourier(Design):
         workers = thread_count(_FFT_COST * spectra.size)
         for back, length in enumerate(reversed(self.signal_shape)):
             spectra = scipy.fft.ifft(spectra, None, -1 - back, "ortho", True, workers)
-            spectra = spectra[(..., slice(length), *[slice(None)] * back)]
+            spectra = spectra.swapaxes(-1, -1 - back)[..., :length].swapaxes(-1, -1 - back)
         return spectra
 
     def checked_scale(self) -> float:

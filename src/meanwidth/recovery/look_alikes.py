@@ -48,7 +48,9 @@ def _shifts_and_flips(wave: Array, allowed: Array) -> Iterator[Array]:
         yield np.roll(wave, -1, axis)
     flipped = np.flip(wave).conj()
     yield flipped
-    spectra = np.fft.fftn([allowed.reshape(wave.shape), np.abs(flipped)], axes=np.add(axes, 1))
+    spectra = np.fft.fftn(
+        [allowed.reshape(wave.shape), np.abs(flipped)], axes=[k + 1 for k in axes]
+    )
     overlaps = np.fft.ifftn(spectra[0] * spectra[1].conj()).real
     yield np.roll(flipped, np.unravel_index(overlaps.argmax(), wave.shape), axes)
 

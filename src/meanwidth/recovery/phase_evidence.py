@@ -56,7 +56,7 @@ class Evidence:
         return max(count - problem.is_complex, 0)
 
     def _kept_dimension(self, x: Array) -> int:
-        """The divergence of the projection at x: how much of a small disturbance it lets through."""
+        """The divergence of the projection at x: the part of a disturbance that it keeps."""
         problem, size = self.problem, 1e-6 * (np.abs(x).max() or 1.0)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, problem.unknowns))
         kept = [
@@ -113,7 +113,7 @@ class Evidence:
             return False
         if self.exact:  # rows that repeat, up to a factor, make intensities repeat
             y = np.sort(y[y > 0])
-            return np.count_nonzero(np.diff(y) <= 1e-12 * y[1:]) < _REPEATS * y.size
+            return bool(np.count_nonzero(np.diff(y) <= 1e-12 * y[1:]) < _REPEATS * y.size)
         values, trust = self.amplitudes.values[0], self.amplitudes.trust[0]
         return inner((values * values) ** 2, trust) < _SPECKLE * float(trust.sum())
 

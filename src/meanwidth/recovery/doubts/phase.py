@@ -64,7 +64,7 @@ def _detection(evidence: Evidence) -> Check:
     problem, loss = evidence.problem, evidence.point.loss
     baseline, powers = problem.null_loss, problem.centred(evidence.frame.powers)
     if evidence.frame.live > 1 and (weight := squared_norm(powers)) > _LEAST_POWER:
-        baseline -= max(problem.y @ powers, 0) ** 2 / weight
+        baseline -= max(float(problem.y @ powers), 0) ** 2 / weight
     variance = min(loss / evidence.spare, baseline / max(problem.n, 1))
     variance = problem.sigma**2 if problem.sigma else variance
     capacity = max(evidence.capacity, 1)

@@ -163,7 +163,7 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
 
 
 def starts_together(problems: Sequence[Problem], total: int) -> Array | None:
-    """A start for each of a batch of problems, out of `total`, if matrix products make that fast."""
+    """A start for each of a batch of problems, out of `total`, if batching them is faster."""
     first = problems[0]
     alike = all(problem.design is first.design for problem in problems)
     if not (alike and first.design.dense and _subspace(first) and _measures(first)):

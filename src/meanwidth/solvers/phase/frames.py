@@ -102,7 +102,7 @@ class Frame(ABC):
     def random(self, rng: np.random.Generator) -> Array:
         """A batch of one Gaussian c whose measurements have a mean square of about 1."""
         parts = 2 if self.field is np.complex64 else 1
-        c = rng.standard_normal((1, parts * self.size), np.float32).view(self.field)
+        c: Array = rng.standard_normal((1, parts * self.size), np.float32).view(self.field)
         return c / np.float32(np.sqrt(parts * self.energy))
 
     def in_field(self, c: Array) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Count, GroupBall, GroupSparse, Sparse
+from meanwidth.sets.base import real_dimension
 from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.phase.second_order import newton_on
 from meanwidth.solvers.roles import Refined
@@ -30,7 +31,7 @@ def support_search(problem: Problem, start: Point) -> Refined:
 
 
 def exact_vertex(problem: Problem, start: Point) -> Refined:
-    """Look for a sparse exact fit inside a ball, which projected gradient would near only slowly."""
+    """Look for a sparse exact fit inside a ball, which projected gradient nears only slowly."""
     within = problem.within
     count: Count = Sparse(nonnegative=within.ordered)
     parameters = 2 if problem.is_complex else 1
@@ -52,10 +53,9 @@ class _Search:
     def run(self, x: Array) -> Point:
         problem, size = self._problem, self._count.size
         best = self.fit(self._pruned(x), 3 * _TRIAL_STEPS)[0]
-        each = max(
-            best.x.view(float).size * np.count_nonzero(best.x) // (best.x.size * max(size, 1)), 1
-        )
-        room = min(problem.n // 2, MAX_PARAMETERS) // each - size
+        # A wide exchange finds entries that correlated neighbours hide, if the rows can bear it.
+        parameters = max(real_dimension(best.x, np.count_nonzero(best.x)), 1)
+        room = size * min(problem.n // 2, MAX_PARAMETERS) // parameters - size
         widths = sorted({max(min(2 * size, room), 1), max(size // 2, 1), 1}, reverse=True)
         failures = 0
         for move in range(_MAX_MOVES):

@@ -80,14 +80,14 @@ def _pass_messages(
     rows = max(int(np.count_nonzero(frame.gains)), 1)
     prior = frame.spectrum / np.float32(frame.energy)
     estimates = c * np.float32(_FIRST_POWER**0.5)
-    variances = np.full(len(c), 1 - _FIRST_POWER, np.float32)
-    members, guess, variance = np.arange(len(c)), frame.forward(estimates), variances
-    moduli, noise = (np.broadcast_to(v, guess.shape) for v in (amplitudes.values, amplitudes.noise))
-    moduli, noise = moduli.copy(), noise.copy()
+    variances: Array = np.full(len(c), 1 - _FIRST_POWER, np.float32)
+    members: Array = np.arange(len(c))
+    guess, variance = frame.forward(estimates), np.array(variances[:, None])
+    moduli, noise = amplitudes.values, amplitudes.noise
     found, steps = _EASY_STOP if frame.energy < _EASY * frame.parts else _STOP[frame.wave]
     for count in range(steps):
         if pins is not None and count < _PINNED_STEPS:
-            pushed = guess + pins * variance.reshape(-1, 1)
+            pushed = guess + pins * variance
             score, curvature, variance = modulus_channel(moduli, noise, pushed, variance)
             score += pins
         else:
@@ -119,8 +119,9 @@ def _pass_messages(
         if not going.any() or budget.exhausted():
             break
         if not going.all():
-            state = members, guess, variance, moduli, noise
-            members, guess, variance, moduli, noise = (values[going] for values in state)
+            members, guess, variance = members[going], guess[going], variance[going]
+            if pins is None:
+                moduli, noise = moduli[going], noise[going]
     return estimates, variances
 
 

@@ -1,0 +1,85 @@
+"""Guesses at the largest entries of a sparse signal, from how their columns correlate with y."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from meanwidth.core.arrays import Array, largest, squared_modulus
+from meanwidth.models.problem import Problem
+from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.frames import Balanced, PackedRows, balanced, remembered
+from meanwidth.solvers.phase.sparsity import Sparsity
+
+# Pairs are likelier to succeed when right and less likely to be right, so more are tried.
+_BATCH, _MAX_SINGLES, _PAIRS_PER_SINGLE = 16, 256, 2
+# With fewer measurements than it takes to name a support, success is rare, and this share is tried.
+_LONG_SHOT = 0.25
+# A batch holds at most this many entries, and all batches of one kind the second number.
+_BATCH_ENTRIES, _TOTAL_ENTRIES = 2**19, 2**21
+# Above this many entries of A, its columns are alike enough to be treated as one.
+_DETAILED_ENTRIES = 2**22
+# Pairs are scored for as many leading entries as this many multiplications allow.
+_PAIR_WORK = 2**28
+# A row this many times brighter than the mean has half the weight that any row can have.
+_SATURATION = 2.0
+
+
+def excess_power(problem: Problem) -> Array | None:
+    """|B_ij|^2 over its mean, less 1, for a dense design small enough for that to matter."""
+    frame = balanced(problem)
+    if not isinstance(frame, PackedRows) or math.prod(frame.inner.shape) > _DETAILED_ENTRIES:
+        return None
+    return remembered(problem, "excess", lambda: squared_modulus(frame.matrix) * frame.live - 1)
+
+
+def guesses(
+    problem: Problem, frame: Balanced, amplitudes: Amplitudes, sparsity: Sparsity
+) -> Iterator[tuple[Array, Array]]:
+    """Batches of entries and their phases, one guess in each row: likely entries, and pairs."""
+    length = max(frame.size, frame.gains.size)
+    batch = min(max(_BATCH_ENTRIES // length, 1), _BATCH)
+    total = min(_MAX_SINGLES, max(_TOTAL_ENTRIES // length, 2), frame.size)
+    if sparsity.group_of is None and problem.n < sparsity.entries * math.log(
+        math.e * frame.size / sparsity.entries
+    ):
+        total = math.ceil(_LONG_SHOT * total)
+    squares = amplitudes.values[0] ** 2
+    # Brightness speaks for an entry, but one very bright row must not speak for all.
+    weights = amplitudes.trust[0] * (squares - 1) / (squares + _SATURATION)
+    weights -= weights.mean()
+    scores = _single_scores(problem, frame, weights)
+    singles = np.argsort(-sparsity.pooled(scores[None])[0], kind="stable")[:total, None]
+    pairs = None
+    for first in range(0, total, batch):
+        entries = singles[first : first + batch]
+        yield entries, np.ones(entries.shape)
+        if excess_power(problem) is not None and sparsity.entries >= 2:
+            pairs = pairs or _pairs(problem, weights, scores, _PAIRS_PER_SINGLE * total)
+            part = slice(_PAIRS_PER_SINGLE * first, _PAIRS_PER_SINGLE * (first + batch))
+            if pairs[0][part].size:
+                yield pairs[0][part], pairs[1][part]
+
+
+def _single_scores(problem: Problem, frame: Balanced, weights: Array) -> Array:
+    """The diagonal of B' diag(weights) B."""
+    if not frame.inner.explicit:
+        return problem.rng.random(frame.size)
+    squares = frame.inner.column_squares(weights * frame.row_factors**2, np.zeros(frame.size))
+    return squares * frame.column_factors**2
+
+
+def _pairs(problem: Problem, weights: Array, scores: Array, count: int) -> tuple[Array, Array]:
+    """The two-entry vectors on which that matrix is largest, best first."""
+    frame = balanced(problem)
+    assert isinstance(frame, PackedRows)
+    matrix = frame.matrix
+    leading = largest(scores, _PAIR_WORK // max(matrix.size, 64 * frame.size))
+    products = frame.in_field((matrix[:, leading].conj().T * weights.astype(np.float32)) @ matrix)
+    links = products if problem.within.ordered else np.abs(products)
+    values = 2 * links + np.add.outer(scores[leading], scores).astype(np.float32)
+    values[:, leading] += np.where(np.tri(leading.size, dtype=bool), -np.inf, 0)  # each pair once
+    chosen = largest(values.ravel(), min(count, np.count_nonzero(np.isfinite(values))))
+    rows, others = np.divmod(chosen[np.argsort(-values.flat[chosen])], frame.size)
+    turns = np.where(links[rows, others] > 0, np.sign(products[rows, others].conj()), 1)
+    return np.c_[leading[rows], others], np.c_[np.ones(rows.size), turns]
