@@ -122,6 +122,12 @@ def test_cross_validation_ignores_order_units_and_copies():
         assert mw.recover(B, z, mw.L1Ball()).within.radius == pytest.approx(radius, rel=1e-6)
 
 
+def test_free_entries_that_already_interpolate():
+    for seed in range(20):
+        A, y, _ = problem(4, 12, seed=seed)
+        assert mw.recover(A, y, mw.L1Ball(weights=np.arange(12) % 2)).within.radius < 1e-12
+
+
 def test_one_measurement_cannot_be_cross_validated():
     with pytest.raises(ValueError, match="give the size, or sigma"):
         mw.recover([[1, 2]], [1], mw.Sparse())

@@ -148,6 +148,18 @@ def test_only_a_copy_of_a_used_column_is_doubted(sigma):
         assert codes(mw.recover(np.column_stack([A, A[:, column]]), y, ball)) == expected
 
 
+def test_a_single_precision_operator_ends_without_a_false_proof():
+    A, y, _ = problem(3000, 40, 5, sigma=0.001)
+    single = A.astype(np.float32)
+    rounding = scipy.sparse.linalg.LinearOperator(
+        A.shape, lambda x: single @ x.astype("f"), lambda r: r.astype("f") @ single, dtype="f"
+    )
+    for within in (None, mw.L1Ball(1), mw.L2Ball(0.5)):
+        fit, least = mw.recover(rounding, y, within), mw.recover(single, y, within).risk
+        assert fit.ok and fit.risk == pytest.approx(least, rel=1e-3)
+        assert fit.lower_bound <= least * (1 + 1e-3)
+
+
 def test_pure_noise_is_doubted_and_a_small_ball_is_not():
     rng = np.random.default_rng(0)
     A, y, _ = problem(100, 200, 3, sigma=0.3)

@@ -44,7 +44,9 @@ def dual_bound(problem: Problem, point: Point) -> float:
     if not 4 * open_gap <= problem.tol * loss:
         cleaned = without_rounding(problem, point.downhill, loss)
         open_gap = min(open_gap, gap(problem, point.x, cleaned) or 0.0)
-    return max(loss - max(open_gap, 0.0), 0.0) ** 2 / loss
+    # The gap takes r to be y - A x. A solver's own r has drifted from that by rounding.
+    drift = loss + inner(point.downhill, point.x) - inner(point.residual, problem.y)
+    return max(loss - max(open_gap + drift, 0.0), 0.0) ** 2 / loss
 
 
 def is_proved(problem: Problem, loss: float, bound: float, share: float = 1.0) -> bool:

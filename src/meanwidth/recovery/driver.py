@@ -52,6 +52,8 @@ def solve(
         problem = replace(problem, within=NonNegative() if problem.within.ordered else WholeSpace())
     table = table_for(problem)
     problem = table.condense(problem)
+    if start is not None and problem.null_loss == 0:
+        start = problem.zeros()  # from anywhere else, an exact fit would only be approached
     attempts: list[Refined] = []
     chains = []
     for name, x in _proposals(problem, table, start, only_start, attempts):

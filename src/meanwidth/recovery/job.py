@@ -103,7 +103,7 @@ class Job:
             intercept=intercept,
             within=None if within is None else found,
             risk=risk,
-            lower_bound=min(outcome.bound / per_risk, risk),
+            lower_bound=min(float(outcome.bound) / per_risk, risk),
             status=outcome.status,
             checks=run_checks(outcome),
             model=dataset.model.name,

@@ -140,7 +140,7 @@ def _first_radius(problem: Problem, outcome: Outcome) -> float:
         return 0.0
     direction = ball.resized(size / fold.d).project_flat(point.downhill)
     length = fold.best_step(point.z, fold.forward(direction))
-    return (1 - _PENALTY_RATIO) * length * ball.size_of(direction)
+    return (1 - _PENALTY_RATIO) * max(length, 0) * ball.size_of(direction)
 
 
 def _penalty(outcomes: list[Outcome]) -> float:

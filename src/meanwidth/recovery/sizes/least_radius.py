@@ -48,6 +48,8 @@ def _newton_radius(outcome: Outcome, noise: float) -> float:
     """Where the tangent to |r(R)| meets the noise level; infinite if a larger ball is no better."""
     problem, point = outcome.problem, outcome.point
     assert isinstance(problem.within, Ball)
+    if problem.within.size_of(point.x) < problem.within.known_size / _GROWTH:
+        return math.inf
     downhill = point.downhill
     if not problem.within.is_tight(point.x):
         downhill = without_rounding(problem, downhill, point.loss)
@@ -76,7 +78,7 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
         point = outcome.point
         leverage = math.sqrt(noise * point.loss) / (radius * ball.dual_norm(point.downhill))
         gap = min(_LOOSE, max(tol / 8, step**2) / (leverage + step**2 or 1.0))
-        outcome = trials.solve(radius, search=False, prove=True, tol=max(gap, tol))
+        outcome = trials.solve(radius, search=False, prove=True, tol=gap)
         if outcome.point.loss <= enough:
             if not is_proved(problem, outcome.point.loss, outcome.bound):
                 outcome = trials.solve(radius, search=False, prove=True)

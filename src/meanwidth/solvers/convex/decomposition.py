@@ -23,3 +23,10 @@ def decomposition(design: Design) -> Decomposition:
         return Decomposition(left[:, :rank], values[:rank], right[:rank])
 
     return design.remember(Decomposition, decompose)
+
+
+def outside_range(left: Array, y: Array) -> Array:
+    """The part of y that no signal explains, made orthogonal to A to its own rounding."""
+    for _ in range(2):
+        y = y - left @ (left.conj().T @ y)
+    return y

@@ -5,7 +5,7 @@ import math
 from meanwidth.core.arrays import EPSILON, squared_modulus
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import L2Ball
-from meanwidth.solvers.convex.decomposition import decomposition
+from meanwidth.solvers.convex.decomposition import decomposition, outside_range
 from meanwidth.solvers.roles import Refined
 
 _MAX_NEWTON_STEPS = 100
@@ -28,8 +28,6 @@ def ridge(problem: Problem, start: Point) -> Refined:
         if norm <= radius * (1 + 4 * EPSILON):
             break
         shift += (norm / radius - 1) / ((squares / norm**2) @ (1 / (values**2 + shift)))
-    outside = problem.y - left @ along
-    outside -= left @ (left.conj().T @ outside)
-    residual = outside + left @ (along * shift / (values**2 + shift))
+    residual = outside_range(left, problem.y) + left @ (along * shift / (values**2 + shift))
     point = Point(problem, problem.project(coefficients @ right.conj()), residual=residual)
     return Refined(point, converged=True, ambiguous=not shift and values.size < problem.d)

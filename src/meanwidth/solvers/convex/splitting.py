@@ -8,7 +8,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.duality import gap_is_closed
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.decomposition import decomposition
+from meanwidth.solvers.convex.decomposition import decomposition, outside_range
 from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 2000
@@ -34,6 +34,10 @@ def splitting(problem: Problem, start: Point) -> Refined:
     if not values.size:
         return Refined(start, converged=True)
     along, stiffness = left.conj().T @ problem.y, float(np.median(values)) ** 2
+    free = right.conj().T @ (along / values)
+    if np.array_equal(problem.project(free), free):  # the set does not bind
+        point = Point(problem, free, residual=outside_range(left, problem.y))
+        return Refined(point, converged=True, ambiguous=values.size < problem.d)
     v, best, anderson = start.x, start, _Anderson()
     last_gain, next_balance = 0, 10
     for step in range(_MAX_STEPS):
@@ -77,8 +81,8 @@ class _Anderson:
         self._images.append((v + move).view(float))
         turns = np.diff(self._moves, axis=0)
         gram = turns @ turns.T
-        if not (trace := gram.trace()):
+        if not (ridge := _ANDERSON_RIDGE * gram.trace()):
             return v + move
-        gram += _ANDERSON_RIDGE * trace * np.eye(len(gram))
+        gram += ridge * np.eye(len(gram))
         shares = np.linalg.solve(gram, turns @ self._moves[-1])
         return (self._images[-1] - shares @ np.diff(self._images, axis=0)).view(v.dtype)
