@@ -40,7 +40,7 @@ def formula_times(within, x0):
         lambda: mw.predict(within, x0, n=2 * x0.size, sigma=0.1),
         lambda: mw.plan(within, x0, sigma=0.1, error=0.02),
     )
-    return (f"{seconds(call, budget=0.1):.2f}" for call in calls)
+    return (f"{seconds(call, budget=0.5, most=3):.2f}" for call in calls)
 
 
 def simulations(text=""):

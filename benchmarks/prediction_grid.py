@@ -68,8 +68,8 @@ GRID = [
     ("l1, nonnegative", "linear", "gaussian", (120, 0.2), (44, 0)),
     ("simplex", "linear", "gaussian", (200, 0.3), (38, 0)),
     ("l2, d=100", "linear", "gaussian", (150, 0.5), (80, 2)),
-    ("box, d=100", "linear", "gaussian", (120, 0.3), (53, 0)),
-    ("nonnegative, d=100", "linear", "gaussian", (120, 0.3), (52, 0)),
+    ("box, d=100", "linear", "gaussian", (120, 0.3), (44, 0)),
+    ("nonnegative, d=100", "linear", "gaussian", (120, 0.3), (42, 0)),
     ("groups, 5 of 100", "linear", "gaussian", (150, 0.2), (58, 0)),
     ("nuclear, rank 2 of 12", "linear", "gaussian", (160, 0.2), (75, 0)),
     ("sparse, s=10 of 400", "linear", "gaussian", (100, 0.1), (100, 0.8), (40, 0), (90, 0)),
@@ -95,7 +95,7 @@ def fresh_errors(within, x0, model, **setting):
 
 
 def bounds():
-    """How often fits stay below the 95% bound, and how the bounds and the rate compare with them."""
+    """Errors of fits beside the bounds and the rate, and how often the 95% bound holds."""
     n, sigma = 1500, 0.2
     for within in (None, mw.L1Ball(SHORT.sum()), mw.Simplex(SHORT.sum()), mw.Sparse(5)):
         rates = mw.rates(within, d=SHORT.size, n=n, sigma=sigma)
@@ -106,8 +106,6 @@ def bounds():
 
 
 def main(text=""):
-    if text == "bounds":
-        return bounds()
     warnings.simplefilter("ignore", mw.RecoveryWarning)
     rows = {"error": [], "probability": []}
     for case, model, design, *sizes in GRID:
@@ -135,4 +133,4 @@ def main(text=""):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    bounds() if sys.argv[1:] == ["bounds"] else main(*sys.argv[1:])

@@ -93,8 +93,8 @@ def test_rates_plans_and_diagnoses_exist(case, model):
     assert diagnosis.quadratic.lower <= diagnosis.quadratic.upper <= diagnosis.isotropy * 1.001
     assert np.mean(diagnosis.multiplier) == pytest.approx(mw.width(within, D, 1) / 200**0.5, 0.12)
 
-    plan = mw.plan(within, x0, sigma=0.1, error=0.01, model=model, trials=20)
     if x0.any():
+        plan = mw.plan(within, x0, sigma=0.1, error=0.01, model=model, trials=20)
         setting = {"n": plan.n, "sigma": 0.1, "model": model, "trials": 20, "seed": 1}
         found = mw.predict(within, x0, method="simulation", **setting).error
         assert abs(found - 0.01) <= 0.002 + 3 * found.stderr
@@ -123,6 +123,20 @@ def test_an_unbounded_users_set_away_from_the_origin():
     assert mw.statistical_dimension(Slab(), x0) == pytest.approx(29.5, abs=0.2)
     assert mw.rates(Slab(), d=30, n=20, sigma=1).r_star == np.inf
     assert mw.plan(Slab(), x0, sigma=1, error=0.3).n == pytest.approx(29.5 * (1 + 1 / 0.09), 0.02)
+
+
+def test_a_users_projection_may_be_inexact():
+    class Bisected(mw.ConvexSet):
+        def project(self, x):
+            low, high = 0, np.abs(x).max()
+            while high - low > 1e-8:
+                middle = (low + high) / 2
+                outside = np.maximum(np.abs(x) - middle, 0).sum() > 1
+                low, high = (middle, high) if outside else (low, middle)
+            return np.sign(x) * np.maximum(np.abs(x) - low, 0)
+
+    x0 = (np.arange(1000) < 10) / 10
+    assert_agree(*(mw.statistical_dimension(T, x0) for T in (Bisected(), mw.L1Ball(1))))
 
 
 def test_a_users_nonconvex_set_is_simulated_and_has_no_width():

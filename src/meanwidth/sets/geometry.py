@@ -65,11 +65,13 @@ class Neighbourhood(NamedTuple):
     """A signal, rows of standard Gaussian noise, and the projection of each row of a batch.
 
     The coordinates are any in which lengths, and angles with the signal, are the true ones.
+    Noise below `resolution` times the largest entry is lost in the projection's own error.
     """
 
     signal: Array
     noise: Array
     project: Callable[[Array], Array]
+    resolution: float = 1e-7
 
     @classmethod
     def subspace(cls, dimension: int) -> Self:

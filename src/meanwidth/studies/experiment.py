@@ -21,7 +21,7 @@ from meanwidth.theory.forecast import Forecaster
 
 _METHODS = ("auto", "formula", "simulation")
 # A fit this near to x0, relative to its norm, is an exact recovery.
-_EXACT = 1e-4
+EXACT_SHARE = 1e-4
 # The most entries of A that are simulated: to improve on a rough formula, for want of any, and
 # when simulation is asked for.
 _TO_IMPROVE, _FOR_WANT, _ON_REQUEST = 500_000, 30_000_000, 500_000_000
@@ -138,7 +138,7 @@ class Experiment:
         self.errors[n].append(distance(fit.x.ravel(), self.x0, self.model.name))
         self._seconds += time.perf_counter() - started
         self.on_trial(note=f"n = {n}")
-        return self.errors[n][-1] <= _EXACT * self._norm
+        return self.errors[n][-1] <= EXACT_SHARE * self._norm
 
     def simulated_error(self, n: int) -> Estimate:
         squares = np.square(self.errors[n])
@@ -146,7 +146,7 @@ class Experiment:
         return Estimate(error, "simulation", standard_error(squares) / (2 * error) if error else 0)
 
     def simulated_probability(self, n: int) -> Estimate:
-        exact: Array = np.less_equal(self.errors[n], _EXACT * self._norm)
+        exact: Array = np.less_equal(self.errors[n], EXACT_SHARE * self._norm)
         # Adding one success and one failure keeps the standard error above zero.
         share = (exact.sum() + 1) / (exact.size + 2)
         return Estimate(exact.mean(), "simulation", math.sqrt(share * (1 - share) / exact.size))

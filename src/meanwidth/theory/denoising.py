@@ -18,9 +18,8 @@ from meanwidth.sets.geometry import Neighbourhood
 # Noise levels lie on a grid with this many steps to a doubling; between them, logarithms are
 # interpolated, which moves an error by less than 0.3%.
 _STEPS_PER_DOUBLING = 3
-# Noise smaller than the signal by this factor sees only the tangent cone, and larger noise only
-# the directions in which T is unbounded. Going further would lose digits.
-_RANGE = 1e7
+# A user's projection may be iterative, and so less exact than a built-in one.
+_PLAIN_RESOLUTION = 1e-5
 # Draws that go through `project` one at a time.
 _PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 100_000, 4, 400
 _MOST_STEPS = 2000
@@ -65,8 +64,9 @@ class Denoiser:
         """`scale` is a noise level that the caller cares about."""
         self._around, self._metric = around, metric
         largest_entry = float(np.abs(around.signal).max(initial=0))
-        self.smallest_level = (largest_entry or scale or 1.0) / _RANGE
-        self._largest_level = (max(largest_entry, scale) or 1.0) * _RANGE
+        # Smaller noise sees only the tangent cone, and larger noise only where T is unbounded.
+        self.smallest_level = (largest_entry or scale or 1.0) * around.resolution
+        self._largest_level = (max(largest_entry, scale) or 1.0) / around.resolution
         self._last_errors = np.zeros_like(around.noise)
         self._grid: dict[int, Array] = {}
 
@@ -122,7 +122,7 @@ class Denoiser:
 
     def draws(self, level: float) -> Array:
         """The first three moments in each draw, as three rows."""
-        signal, noise, project = self._around
+        signal, noise, project, _ = self._around
         if self._metric is None:
             errors = weighted = (project(signal + level * noise) - signal) / level
         else:
@@ -132,7 +132,7 @@ class Denoiser:
 
     def _minimise(self, metric: Metric, level: float) -> Array:
         """h / tau, by Nesterov's method from the answer at the level before."""
-        signal, _, project = self._around
+        signal, _, project, _ = self._around
         root = math.sqrt(metric.condition)
         momentum = (root - 1) / (root + 1)
         ahead = errors = self._last_errors
@@ -155,7 +155,10 @@ def _plain_neighbourhood(within: Set, x0: Array, rng: Generator, effort: int) ->
     parts = rng.standard_normal((draws, x0.view(float).size))
     parts /= math.sqrt(np.mean(parts**2))  # so that the mean is exact where nothing is cut off
     return Neighbourhood(
-        x0, parts.view(x0.dtype), lambda points: np.array([within.project(row) for row in points])
+        x0,
+        parts.view(x0.dtype),
+        lambda points: np.array([within.project(row) for row in points]),
+        _PLAIN_RESOLUTION,
     )
 
 
