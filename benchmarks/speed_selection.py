@@ -57,6 +57,7 @@ def abess_cv(A):
 PROBLEMS = {
     "200 x 1000, 10": simulated(200, 1000, 10, 0.3),
     "200 x 1000, 10, correlation 0.9": simulated(200, 1000, 10, 0.3, 0.9),
+    "500 x 2000, 20": simulated(500, 2000, 20, 0.3),
     "5000 x 200, 20": simulated(5000, 200, 20, 1),
     "diabetes-64": real("diabetes", "X64"),
     "riboflavin": real("riboflavin"),

@@ -158,6 +158,8 @@ def test_a_single_precision_operator_ends_without_a_false_proof():
         fit, least = mw.recover(rounding, y, within), mw.recover(single, y, within).risk
         assert fit.ok and fit.risk == pytest.approx(least, rel=1e-3)
         assert fit.lower_bound <= least * (1 + 1e-3)
+    fit = mw.recover(rounding, y, mw.L1Ball(), sigma=0.0011)
+    assert fit.ok and fit.risk <= 0.0011**2
 
 
 def test_pure_noise_is_doubted_and_a_small_ball_is_not():

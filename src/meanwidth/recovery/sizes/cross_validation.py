@@ -18,18 +18,18 @@ from meanwidth.sets import Ball, Count
 _MAX_SIZES = 80
 # Radii are spaced so that the equivalent penalty falls by about this factor.
 _PENALTY_RATIO = 0.6
-# Counts grow by this factor; those around the best are filled in afterwards.
-_COUNT_GROWTH = 1.34
+# Counts grow by this factor, as do radii while the signal is lost. Small counts double while the
+# held-out error falls steeply, and the best is then located to the given share of itself.
+_GROWTH, _DOUBLING_LIMIT, _STEEP, _COUNT_RESOLUTION = 1.5, 8, 0.9, 0.08
 # A curve has turned once it is this much above its minimum, this many sizes after it.
-_RISE, _RADII_PAST_BEST, _COUNTS_PAST_BEST = 1.01, 2, 3
+_RISE, _PAST_BEST = 1.01, 2
 # Held-out errors that differ by less than this share of the error of x = 0 count as equal.
 _TIE = 1e-12
 # Only the ranking of the sizes matters, so the folds are solved to this relative gap.
 _TOLERANCE = 1e-4
-# A fold of the phase model has found the signal once it predicts this share of its held-out rows.
-_FOUND = 0.7
-# Until then each size is searched afresh, so the sizes grow by this factor.
-_BLIND_GROWTH = 1.5
+# The signal is found once the held-out error is this share of that of x = 0. In the phase model,
+# where a constant explains much of y, it takes the second share.
+_FOUND, _PHASE_FOUND = 0.5, 0.15
 
 
 def cross_validate(
@@ -81,18 +81,20 @@ class _Curve:
         if self._trials[index].is_linear:
             return False
         least = min(errors[index] for errors in self._errors.values())
-        return least > (1 - _FOUND) * self._errors[0][index] / 2
+        return least > _PHASE_FOUND * self._errors[0][index]
 
     @property
     def is_lost(self) -> bool:
         return any(map(self._is_lost, range(len(self._folds))))
 
-    def has_turned(self, size: float, patience: int) -> bool:
+    def has_turned(self, size: float) -> bool:
         """Whether sizes beyond this one are of no use."""
         past_best = sum(other > self.best for other in self.totals)
         risen = self.totals[size] > _RISE * self.totals[self.best]
         exact = all(outcome.point.loss <= outcome.problem.exact_loss for outcome in self.latest)
-        return exact or (risen and past_best >= patience * (1 + self.is_lost))
+        # A signal of many equal parts may show only at its full size, so look further for it.
+        unexplained = self.totals[self.best] > _FOUND * self.totals[0]
+        return exact or (risen and past_best >= _PAST_BEST * (1 + (unexplained or self.is_lost)))
 
     def neighbours_of_best(self) -> tuple[float, float]:
         below = max((size for size in self.totals if size < self.best), default=self.best)
@@ -116,12 +118,12 @@ def _explore_radii(curve: _Curve, problem: Problem) -> None:
         radius += step
         curve.add(radius)
         before, penalty = penalty, _penalty(curve.latest)
-        if not penalty or curve.has_turned(radius, _RADII_PAST_BEST):
+        if not penalty or curve.has_turned(radius):
             break
         fall = math.log(before / penalty) if before > penalty else 0.0
         step *= min(max(math.log(1 / _PENALTY_RATIO) / (fall or math.inf) or 1.0, 0.5), 4.0)
         if curve.is_lost:
-            step = (_BLIND_GROWTH - 1) * radius
+            step = (_GROWTH - 1) * radius
     below, above = curve.neighbours_of_best()
     best = curve.best
     for side in (below, above):
@@ -156,22 +158,25 @@ def _penalty(outcomes: list[Outcome]) -> float:
 
 def _explore_counts(curve: _Curve, problem: Problem) -> None:
     assert isinstance(problem.within, Count)
-    largest, size = problem.within.largest_size(problem.d), 0
+    largest, size, fall = problem.within.largest_size(problem.d), 0, 1.0
     while size < largest and not problem.budget.exhausted():
-        growth = _BLIND_GROWTH if curve.is_lost else _COUNT_GROWTH
+        before = curve.totals[size]
+        growth = 2 if fall < _STEEP and size < _DOUBLING_LIMIT else _GROWTH
         size = min(max(size + 1, math.floor(growth * size)), largest)
         curve.add(size)
-        if curve.has_turned(size, _COUNTS_PAST_BEST):
+        fall = curve.totals[size] / (before or 1.0)
+        if curve.has_turned(size):
             break
-    # The best answers may hold better smaller ones than growth found, so descend from them.
-    revisited: set[float] = set()
+    # Halve the wider interval beside the best count, as a golden-section search does.
     while not problem.budget.exhausted():
-        best, (below, above) = curve.best, curve.neighbours_of_best()
-        wanted = {(below + best) // 2, (best + above + 1) // 2} - set(curve.totals)
-        if below < best and below not in revisited and not wanted:
-            wanted = {below}
-        if not wanted:
+        best = curve.best
+        far = max(curve.neighbours_of_best(), key=lambda other: abs(other - best))
+        if abs(far - best) <= max(1, _COUNT_RESOLUTION * best):
             break
-        for count in sorted(wanted):
-            curve.add(count, origin=best)
-            revisited.add(count)
+        curve.add((far + best) // 2, origin=best)
+    # The best answers may hold a better smaller one than growth found.
+    while curve.best > 1 and not problem.budget.exhausted():
+        best = curve.best
+        curve.add(best - 1, origin=best)
+        if curve.best >= best:
+            break

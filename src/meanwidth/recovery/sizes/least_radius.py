@@ -3,7 +3,8 @@
 import math
 from dataclasses import replace
 
-from meanwidth.core.arrays import inner
+from meanwidth.core.arrays import EPSILON, inner
+from meanwidth.core.results import Status
 from meanwidth.models.duality import is_proved, without_rounding
 from meanwidth.recovery.driver import Outcome
 from meanwidth.recovery.sizes.trials import Trials, resized, small_radius
@@ -62,7 +63,7 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
     problem = trials.problem
     ball, tol = problem.within, problem.tol
     assert isinstance(ball, Ball)
-    least = radius = 0.0
+    least, radius, nudge = 0.0, 0.0, max(tol / 8, EPSILON)
     for _ in range(_MAX_STEPS):
         if math.isinf(landing := _newton_radius(outcome, noise)):
             # No ball reaches the noise level: the smallest that holds the best fit is the answer.
@@ -73,7 +74,10 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
         step = (least - radius) / least if least else 0.0
         # Exact data are fitted at the bound itself, unless that is too close to tell from it.
         margin = tol / 2 if noise or step <= _LAST_STEP * tol else 0.0
-        radius = max(least * (1 + margin), radius * (1 + tol / 8))
+        if least * (1 + margin) > radius * (1 + nudge):
+            radius = least * (1 + margin)
+        else:  # rounding holds the bound back, so press on without it
+            radius, nudge = radius * (1 + nudge), 4 * nudge
         # A gap takes this share of itself off the next bound, which needs only be good to step^2.
         point = outcome.point
         leverage = math.sqrt(noise * point.loss) / (radius * ball.dual_norm(point.downhill))
@@ -83,8 +87,9 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
             if not is_proved(problem, outcome.point.loss, outcome.bound):
                 outcome = trials.solve(radius, search=False, prove=True)
             radius = min(radius, ball.size_of(outcome.point.x))
-            proved = outcome.status != "optimal" or radius <= least * (1 + tol)
-            status = outcome.status if proved else "local"
+            status: Status = "stopped" if outcome.status == "stopped" else "local"
+            if is_proved(problem, outcome.point.loss, outcome.bound):
+                status = "optimal" if radius <= least * (1 + tol) else "local"
             return replace(outcome, problem=resized(problem, radius), status=status)
     return replace(outcome, status="stopped")
 
