@@ -23,6 +23,7 @@ EXACT = 1e-8
 TOLERANCES = {"amplitude": (1e-8, 5e-9, 2e-9, 1e-9), "intensity": (1e-4, 1e-5, 1e-6, 1e-7)}
 # The power iterations that were fastest; with fewer, coded diffraction takes hundreds of steps.
 POWER_ITERATIONS = {MatrixOperator: 10, CodedDiffractionOperator: 30}
+FEEDBACK = 0.9  # the fastest of 0.7, 0.9 and 1 for hybrid input-output
 
 
 def solvephase(single, double, y, is_real, loss, tol):
@@ -85,7 +86,7 @@ def coded_diffraction(kind, seed):
     return Contest(ours, first_accurate(calls, accurate))
 
 
-def hybrid_input_output(y, support, feedback, steps=20_000, until=None):
+def hybrid_input_output(y, support, steps=20_000, until=None):
     """Fienup's iteration for a nonnegative image, on real FFTs: the image and the steps taken."""
     window = tuple(map(slice, support.shape))
     moduli = np.sqrt(np.maximum(y[:, : y.shape[1] // 2 + 1], 0))
@@ -97,7 +98,7 @@ def hybrid_input_output(y, support, feedback, steps=20_000, until=None):
         spectrum *= moduli / (abs(spectrum) + 1e-300)
         output = scipy.fft.irfft2(spectrum, y.shape, norm="ortho")
         allowed = inside & (output >= 0)
-        state = np.where(allowed, output, state - feedback * output)
+        state = np.where(allowed, output, state - FEEDBACK * output)
         if until is not None and step % 50 == 0 and until((output * allowed)[window]):
             break
     return (output * allowed)[window], step
@@ -114,14 +115,9 @@ def diffraction_imaging(seed):
         return mw.recover(mw.MaskedFourier(masks, (128, 128)), y, within, model="phase").x
 
     assert aligned_error(ours(), x0) <= 1e-6
-    peers = {}
-    for feedback in (0.7, 0.9, 1.0):  # each is told the true signal, to find its least steps
-        steps = hybrid_input_output(
-            y[0], support, feedback, until=lambda x: aligned_error(x, x0) <= 1e-6
-        )[1]
-        peers[f"HIO, beta {feedback}"] = partial(
-            hybrid_input_output, y[0], support, feedback, steps
-        )
+    # The baseline is told the true image, to find the least steps that reach the same accuracy.
+    steps = hybrid_input_output(y[0], support, until=lambda x: aligned_error(x, x0) <= 1e-6)[1]
+    peers = {"hybrid input-output": partial(hybrid_input_output, y[0], support, steps)}
     return Contest(ours, peers, "to error 1e-6")
 
 
@@ -145,7 +141,9 @@ BENCHMARKS = [
         Benchmark(f"Phase, 6 {kind} masks, 256 x 256", partial(coded_diffraction, kind), 4, (0, 1))
         for kind in ("unit-modulus", "octanary")
     ),
-    Benchmark("Phase, Fourier magnitudes, 64 x 64 with a support", diffraction_imaging),
+    Benchmark(
+        "Phase, Fourier magnitudes, 64 x 64 with a support", diffraction_imaging, None, range(4)
+    ),
     Benchmark("Phase, recover_many, complex 1024 x 256", partial(transmission_matrix, 0), 3, (0,)),
     Benchmark("Phase, recover_many, sigma 0.05", partial(transmission_matrix, 0.05), None, (0,)),
 ]

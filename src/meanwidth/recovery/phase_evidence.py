@@ -161,10 +161,7 @@ class Evidence:
                 break
         level = np.average(fitted * self.frame.per_power, weights=self.amplitudes.trust[0])
         noise = self.variance * c / (level * (4 if self.frame.wave is np.float32 else 2))
-        # A set that is too small holds the fit below the size that y asks for.
-        centred = problem.centred(fitted)
-        shortfall = math.sqrt(abs(1 + centred @ self.point.residual / (centred @ centred or 1))) - 1
-        return math.sqrt(noise * self._amplification() + shortfall**2)
+        return math.sqrt(noise * self._amplification())
 
     def _amplification(self) -> float:
         """How much larger a relative error is in x than in A x, if A is ill-conditioned."""

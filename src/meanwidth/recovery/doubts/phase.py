@@ -12,6 +12,7 @@ from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.look_alikes import look_alikes
 from meanwidth.recovery.phase_evidence import Evidence
 from meanwidth.solvers.phase.conditioning import search_frame
+from meanwidth.solvers.phase.frames import Masks
 from meanwidth.solvers.roles import Refined
 
 # A signal at this relative distance is a different answer, and an error this large is too large.
@@ -26,6 +27,8 @@ _LEAST_POWER = 1e-18
 _OUTLIER_SHARE, _OUTLIER_RATIO = 0.25, 50.0
 # A bright row may dominate the gradient innocently, unless its loss is this many times the mean.
 _MISSED = 6.0
+# A fit that misses this share of the mean of y has not got the signal's size right.
+_SHORTFALL = 0.25
 # A design of at most this many entries is cheap enough for several more searches.
 _SMALL_ENTRIES, _SMALL_SEARCHES = 2**15, 4
 
@@ -52,7 +55,10 @@ def _second_opinions(outcome: Outcome, evidence: Evidence) -> Iterator[Refined]:
         return
     if evidence.exact:
         small = math.prod(problem.design.shape) <= _SMALL_ENTRIES
-        searches = 0 if evidence.looks_random else _SMALL_SEARCHES if small else 1
+        # An image's Fourier magnitudes hide only the look-alikes, which are tried directly.
+        image = isinstance(evidence.frame, Masks) and len(evidence.frame.masks) == 1
+        image &= sum(side > 1 for side in problem.design.signal_shape) > 1
+        searches = 0 if evidence.looks_random or image else _SMALL_SEARCHES if small else 1
     else:
         searches = len(outcome.attempts) == 1 and not evidence.clearly_true
     for count in range(searches):
@@ -93,6 +99,11 @@ def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
             return check
     if evidence.exact:
         return Check("poor_fit", True, "The data are fitted exactly.")
+    if (share := _shortfall(evidence)) > _SHORTFALL:
+        message = f"The fit falls short of y by {share:.0%} on average."
+        return Check(
+            "poor_fit", False, message, "Fit a background (intercept=True), or enlarge the set."
+        )
     if evidence.clearly_true:
         return Check("poor_fit", True, "The residual is far below that of a false minimum.")
     if evidence.found_again(attempts):
@@ -105,6 +116,14 @@ def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
         return Check("poor_fit", True, "The residual is that of the noise.")
     message = "A false minimum could leave this residual, and no second start found the same one."
     return Check("poor_fit", False, message, _NO_FIT)
+
+
+def _shortfall(evidence: Evidence) -> float:
+    """The share of the mean of y that the fit misses, if noise cannot account for it."""
+    problem, missing = evidence.problem, float(evidence.point.residual.sum())
+    if problem.background is not None or missing <= SURPRISING * math.sqrt(evidence.point.loss):
+        return 0.0
+    return missing / (missing + squared_norm(evidence.point.z))
 
 
 def _outlier(evidence: Evidence) -> int | None:

@@ -14,11 +14,13 @@ from meanwidth.solvers.roles import Refined
 _MAX_STEPS = 3000
 # Recent steps must gain less than this share of the tolerance, since slow ones may follow.
 _STRICTNESS = 0.3
+# Below this share of the exact loss, only the rounding of single-precision data is left to fit.
+_ROUNDING_SHARE = 0.1
 
 
 def intensity_descent(problem: Problem, start: Point) -> Refined:
     """Minimise |y - |A x|^2|^2 with exact line searches."""
-    if start.loss <= problem.zero_loss:
+    if start.loss <= max(problem.zero_loss, _ROUNDING_SHARE * problem.exact_loss):
         return Refined(start, converged=True)
     x, converged = descend_together([problem], start.x[None], start.z[None])
     point = problem.at(x[0])

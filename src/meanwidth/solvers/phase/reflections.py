@@ -66,6 +66,8 @@ def _loss(point: Point) -> float:
 
 
 class _Reflector:
+    """The state of a run: w, and for the graph a signal u. Subclasses set beta and the patience."""
+
     def __init__(self, problem: Problem, frame: Frame, amplitudes: Amplitudes) -> None:
         self.problem, self.frame, self.amplitudes = problem, frame, amplitudes
         self.scale = float(amplitudes.scale[0])
@@ -83,7 +85,7 @@ class _Reflector:
 class _Direct(_Reflector):
     """Between the moduli and the image of the set, on which orthogonal columns let us project."""
 
-    relaxation, patience = 0.9, 1000
+    relaxation, patience = 0.6, 1000
 
     def step(self) -> tuple[Array, float]:
         frame = self.frame

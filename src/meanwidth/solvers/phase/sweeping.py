@@ -15,6 +15,8 @@ _ESCAPED = 0.3
 _STALLED = 0.75
 # The time on the plateau grows with the unknowns for each measurement; this is ample.
 _SWEEPS_AT_PAR = 150
+# A little above the mean squared error that rounding leaves in single-precision data.
+_SINGLE_ROUNDING = 5e-15
 
 
 def sweep_until_done(
@@ -35,6 +37,8 @@ def sweep_until_done(
     patience = 3 + _SWEEPS_AT_PAR * share**1.5
     first = error = sweep(c[0], offsets)
     untrusted, goal, exact = precision, exact_misfit(frame), False
+    if problem.exact_loss > problem.zero_loss:
+        goal = _SINGLE_ROUNDING
     while not problem.budget.exhausted():
         previous, error = error, sweep(c[0], offsets)
         # The error was met during the sweep, so at its end it is lower by about half a sweep.
