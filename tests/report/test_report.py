@@ -106,7 +106,6 @@ def test_users_text_stays_text():
         RESULTS["fit"],
         lambda: mw.predict(mw.L1Ball(), X0, n=30, sigma=0.1),
         lambda: mw.width(mw.L1Ball(1), 10, 0.5),
-        lambda: mw.uncertainty(A, Y, result("fit"), resamples=3),
     ],
 )
 def test_a_notebook_gets_a_fragment_that_styles_only_itself(make):
@@ -114,6 +113,11 @@ def test_a_notebook_gets_a_fragment_that_styles_only_itself(make):
     assert "body" not in Page(fragment).tags
     rules = re.search("<style>(.*)</style>", fragment, re.DOTALL)[1].strip().splitlines()
     assert all(rule.startswith(".meanwidth") for rule in rules)
+
+
+def test_a_result_without_figures_shows_its_fields():
+    uncertainty = mw.uncertainty(A, Y, result("fit"), resamples=3)
+    assert f"{uncertainty.sigma:.6g}" in Page(report.html(uncertainty)).text
 
 
 def test_anything_else_is_refused():

@@ -7,7 +7,7 @@ import numpy as np
 from meanwidth.cli.workspace import Workspace
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
-from meanwidth.files.memory import require_memory
+from meanwidth.core.memory import require_memory
 from meanwidth.report.summaries import rounded
 from meanwidth.sets import Set, Sized
 from meanwidth.sets.base import Count, as_set

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.files.memory import require_memory
+from meanwidth.core.memory import require_memory
 from meanwidth.files.sources import BadFile, Source, from_extra
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {

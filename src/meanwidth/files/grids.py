@@ -14,9 +14,9 @@ import charset_normalizer
 import numpy as np
 
 from meanwidth.core.arrays import Array
+from meanwidth.core.memory import require_memory
 from meanwidth.files import cells
 from meanwidth.files.cells import Cell
-from meanwidth.files.memory import require_memory
 from meanwidth.files.names import folded
 from meanwidth.files.sources import BadFile, Source, from_extra, note
 

@@ -29,6 +29,8 @@ _MODULES = {
     "Diagnosis": "diagnoses",
     "StudySummary": "studies",
     "DataFrame": "studies",
+    "Uncertainty": "records",
+    "Displayable": "records",
 }
 
 
@@ -78,8 +80,6 @@ def _module_for(result: Any) -> ModuleType:
     for kind in type(result).__mro__:
         if kind.__name__ in _MODULES:
             return import_module(f"{__name__}.{_MODULES[kind.__name__]}")
-    if hasattr(result, "_repr_html_") and type(result).__module__.startswith("meanwidth."):
-        return import_module(f"{__name__}.records")
     raise TypeError(
         f"result must be what recover, plan, predict, rates, diagnose or study returns, not "
         f"{type(result).__name__}"
