@@ -48,6 +48,13 @@ def test_basis_pursuit_returns_a_clean_support_or_a_doubt(field, storage):
     assert codes(mw.recover(storage(A[:12]), y[:12], mw.L1Ball(), sigma=0)) == {"not_unique"}
 
 
+def test_the_steered_threshold_finds_the_same_least_radius():
+    A, y, _ = problem(400, 1600, 20, sigma=0.02)
+    steered, exact = (mw.recover(form, y, mw.L1Ball(), sigma=0.02) for form in (operator(A), A))
+    assert steered.status == "optimal" and steered.selection.sizes.size == 2
+    assert steered.within.radius == pytest.approx(exact.within.radius, rel=1e-6)
+
+
 def test_data_exact_in_single_precision_are_exact():
     A, _, x0 = problem(80, 200, 8)
     y = A.astype(np.float32) @ x0.astype(np.float32)

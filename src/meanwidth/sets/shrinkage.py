@@ -5,33 +5,54 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 
+# From this many values on, a sample of one in so many gives a first threshold that saves passes.
+_MANY, _STRIDE = 2**14, 31
+
 
 @kernel
-def _shrink(values: Array, weights: Array | None, total: float, out: Array) -> None:
-    # Newton's method on the threshold, which rises to its root in a few passes and needs no sort.
-    threshold, kept_before = -np.inf, values.size + 1
-    while True:
-        mass, slope, kept = 0.0, 0.0, 0
-        for j in range(values.size):
-            weight = 1.0 if weights is None else weights[j]
-            above = values[j] > threshold * weight
-            mass += above * weight * values[j]
-            slope += above * weight * weight
-            kept += above
-        if kept == 0 or kept >= kept_before:
-            break
-        threshold, kept_before = (mass - total) / slope, kept
+def _newton_step(
+    values: Array, weights: Array | None, total: float, threshold: float
+) -> tuple[float, int]:
+    """The threshold that would be right if it kept the values that this one keeps; and how many."""
+    mass, slope, kept = 0.0, 0.0, 0
     for j in range(values.size):
-        out[j] = max(values[j] - threshold * (1.0 if weights is None else weights[j]), 0.0)
+        weight = 1.0 if weights is None else weights[j]
+        above = values[j] > threshold * weight
+        mass += above * weight * values[j]
+        slope += above * weight * weight
+        kept += above
+    return (mass - total) / slope if kept else -np.inf, kept
+
+
+@kernel
+def _threshold(values: Array, weights: Array | None, total: float, guess: float) -> float:
+    # The first step lands below the root from anywhere, and the others rise to it: no sort needed.
+    threshold, kept_before = _newton_step(values, weights, total, guess)[0], values.size + 1
+    while True:
+        better, kept = _newton_step(values, weights, total, threshold)
+        if kept == 0 or kept >= kept_before:
+            return threshold
+        threshold, kept_before = better, kept
+
+
+@kernel
+def _shrink(values: Array, weights: Array | None, threshold: float, out: Array) -> float:
+    mass = 0.0
+    for j in range(values.size):
+        weight = 1.0 if weights is None else weights[j]
+        out[j] = max(values[j] - threshold * weight, 0.0)
+        mass += weight * out[j]
+    return mass
 
 
 def project_on_simplex(values: Array, total: float, weights: Array | None = None) -> Array:
     """max(values - t * weights, 0), with t such that its weighted sum is `total`; weights > 0."""
-    shrunk = np.zeros(values.size)
     if total == 0:
-        return shrunk
-    _shrink(values, weights, total, shrunk)
-    mass = shrunk.sum() if weights is None else shrunk @ weights
+        return np.zeros(values.size)
+    shrunk, guess = np.empty(values.size), -np.inf
+    if weights is None and values.size > _MANY:
+        guess = _threshold(values[::_STRIDE].copy(), None, total / _STRIDE, guess)
+    mass = _shrink(values, weights, _threshold(values, weights, total, guess), shrunk)
     if mass == 0:  # `total` is below the rounding error of the largest values, which share it
         ratios = values if weights is None else values / weights
         shrunk = (ratios == ratios.max()) * (1.0 if weights is None else weights)

@@ -1,7 +1,5 @@
 """The linear model over a convex set: the cheapest refiner first, then surer ones until a proof."""
 
-import math
-
 from meanwidth.models.duality import gap, gap_is_closed
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.routes.table import Table, always
@@ -14,7 +12,7 @@ from meanwidth.solvers.convex.coordinate_descent import coordinate_descent
 from meanwidth.solvers.convex.corrected_gradient import corrected_gradient
 from meanwidth.solvers.convex.duality_gap import duality_gap
 from meanwidth.solvers.convex.normal_equations import normal_equations
-from meanwidth.solvers.convex.onsager import onsager
+from meanwidth.solvers.convex.onsager import onsager, passes_messages
 from meanwidth.solvers.convex.pivoted_qr import pivoted_qr
 from meanwidth.solvers.convex.polyhedron import is_polyhedral
 from meanwidth.solvers.convex.ridge import ridge
@@ -62,12 +60,6 @@ def _tall_with_rough_copy(problem: Problem) -> bool:
     return design.shape[0] >= _TALL * problem.d and design.rough() is not design
 
 
-def _l1_through_operator(problem: Problem) -> bool:
-    design, ball = problem.design, problem.within
-    wide = not design.explicit and design.shape[0] < problem.d
-    return wide and isinstance(ball, L1Ball) and 0 < ball.known_size < math.inf
-
-
 def _stored_blocks(problem: Problem) -> bool:
     return problem.design.explicit and not _dense_polyhedron(problem) and is_sum_of_norms(problem)
 
@@ -89,7 +81,7 @@ TABLE = Table(
         (pivoted_qr, lambda p: is_subspace(p) and _factorable(p)),
         (corrected_gradient, _tall_with_rough_copy),
         (coordinate_descent, _dense_polyhedron),
-        (onsager, _l1_through_operator),
+        (onsager, lambda p: passes_messages(p) and is_sum_of_norms(p)),
         (block_descent, _stored_blocks),
         (brief_projected_gradient, lambda p: not _dense_polyhedron(p)),
         (active_set, lambda p: is_polyhedral(p) and (_factorable(p) or p.n <= _FEW_ROWS)),

@@ -9,6 +9,7 @@ from meanwidth.models.duality import is_proved, without_rounding
 from meanwidth.recovery.driver import Outcome
 from meanwidth.recovery.sizes.trials import Trials, resized, small_radius
 from meanwidth.sets import Ball
+from meanwidth.solvers.convex.onsager import onsager_at_noise_level, passes_messages
 
 _MAX_STEPS = 60
 # Far from the answer, a solve with this relative gap tells the next radius well enough.
@@ -63,6 +64,11 @@ def _rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outc
     problem = trials.problem
     ball, tol = problem.within, problem.tol
     assert isinstance(ball, Ball)
+    if noise and passes_messages(problem) and (guess := onsager_at_noise_level(problem, noise)):
+        trials.offer(guess, radius := ball.size_of(guess.x))
+        steered = trials.solve(radius, search=False, prove=True)
+        if steered.point.loss <= noise and radius <= _newton_radius(steered, noise) * (1 + tol):
+            return steered
     least, radius, nudge = 0.0, 0.0, max(tol / 8, EPSILON)
     for _ in range(_MAX_STEPS):
         if math.isinf(landing := _newton_radius(outcome, noise)):

@@ -58,6 +58,10 @@ class Trials:
             self._report(note=f"size {size:.6g}")
         return outcome
 
+    def offer(self, point: Point, size: float) -> None:
+        """Start the next solve from this point, which lies in the set of this size."""
+        self.x, self._last = point.x, (size, point)
+
     def selection(self) -> Selection:
         """The sizes tried, with their losses in place of risks."""
         sizes, losses = zip(*sorted(self._losses.items()), strict=True)

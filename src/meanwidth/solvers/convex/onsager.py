@@ -1,12 +1,21 @@
-"""Approximate message passing over the l1 ball, for operators that act like random matrices."""
+"""Approximate message passing over the l1 ball, for operators that act like random matrices.
+
+It iterates G <- A'r + b G and x <- shrink(x + G / c), with c the mean squared column norm. The
+momentum b is the divergence of the shrinking over the number of equations: the Onsager term, which
+makes the error of x + G / c fresh noise at each step. The fixed points are those of projected
+gradient, reached at the rate sqrt(b) even when the data are exact.
+"""
 
 import math
+from collections.abc import Callable, Iterator
+from statistics import NormalDist
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
-from meanwidth.models.duality import gap, is_proved
+from meanwidth.core.arrays import Array, inner, squared_norm
+from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
+from meanwidth.sets import L1Ball
 from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 300
@@ -14,38 +23,89 @@ _MAX_STEPS = 300
 _PATIENCE = 8
 # Momentum of 1 would never decay.
 _MAX_MOMENTUM = 0.9
+# The lowest threshold lets noise alone fill this share of the equations with nonzeros.
+_FALSE_ALARMS = 0.6
+# The threshold is steered by this power of the miss in the residual, once that is within a factor.
+_STEERING, _NEAR = 0.45, 2
+
+
+def passes_messages(problem: Problem) -> bool:
+    design = problem.design
+    return (
+        isinstance(problem.within, L1Ball) and not design.explicit and design.shape[0] < problem.d
+    )
 
 
 def onsager(problem: Problem, start: Point) -> Refined:
-    """Iterate G <- A'r + b G and x <- P(x + G / c), with c the mean squared column norm.
+    """Shrink by projecting on the ball."""
+    assert isinstance(problem.within, L1Ball)
+    best, radius = start, problem.within.known_size
+    for point, slope in _iterates(problem, start, lambda target, *_: problem.project(target)):
+        if _is_optimal(problem, point, radius * slope):
+            return Refined(point, converged=True)
+        best = point if point.loss < best.loss else best
+    return Refined(best, converged=False)
 
-    The momentum b is the divergence of the projection over the number of equations: the Onsager
-    term, which makes the error of x + G / c fresh noise at each step. The fixed points are those
-    of projected gradient, reached at the rate sqrt(b) even when the data are exact.
-    """
-    if not (scale := problem.design.mean_squared_column_norm):
-        return Refined(start, converged=False)
-    point = best = start
-    momentum = min(np.count_nonzero(start.x) / problem.n, _MAX_MOMENTUM)
+
+def onsager_at_noise_level(problem: Problem, noise: float) -> Point | None:
+    """The x of least l1 norm whose loss is `noise`, if a soft threshold can be steered to it."""
+    ball = problem.within
+    if ball != L1Ball() or problem.is_complex:
+        return None
+    assert isinstance(ball, L1Ball)
+    score = lowest = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 * max(problem.n, 1) / problem.d)
+    aim, memory = math.sqrt(noise), np.zeros_like(problem.y)
+
+    def shrink(target: Array, residual: Array, momentum: float) -> Array:
+        nonlocal score, memory
+        memory = residual + momentum * memory  # the vector whose correlations are G
+        length = math.sqrt(squared_norm(memory))
+        if (settling := (1 - momentum) * length) < _NEAR * aim:  # the residual that it tends to
+            score = max(lowest, score * (aim / (settling or aim)) ** _STEERING)
+        threshold = score * length / math.sqrt(problem.n * problem.design.mean_squared_column_norm)
+        return target - np.clip(target, -threshold, threshold)
+
+    for point, slope in _iterates(problem, problem.at(problem.zeros()), shrink):
+        reach, length = ball.size_of(point.x) * slope, math.sqrt(point.loss)
+        # Lowering the residual by this much adds a share `tol` to the norm.
+        window = problem.tol * reach / (length or 1.0)
+        aim = math.sqrt(noise) - window / 4
+        if 0 <= math.sqrt(noise) - length <= window / 2 and _is_optimal(problem, point, reach):
+            return point
+    return None
+
+
+def _is_optimal(problem: Problem, point: Point, reach: float) -> bool:
+    bound = max(point.loss - 2 * (reach - inner(point.downhill, point.x)), 0)
+    return is_proved(problem, point.loss, bound, share=0.8)
+
+
+def _iterates(
+    problem: Problem, start: Point, shrink: Callable[[Array, Array, float], Array]
+) -> Iterator[tuple[Point, float]]:
+    """Each point with the dual norm of its A'r, for as long as they make progress."""
+    ball, scale = problem.within, problem.design.mean_squared_column_norm
+    assert isinstance(ball, L1Ball)
+    if not scale:
+        return
+    point, momentum = start, min(int(np.count_nonzero(start.x)) / max(problem.n, 1), _MAX_MOMENTUM)
     drift = start.downhill / (scale * (1 - momentum))
     least_gap, waited = math.inf, 0
     for _ in range(_MAX_STEPS):
-        open_gap = 2 * (gap(problem, point.x, point.downhill) or 0.0)
-        if is_proved(problem, point.loss, max(point.loss - open_gap, 0), share=0.8):
-            return Refined(point, converged=True)
-        least_gap, waited = (open_gap, 0) if open_gap < least_gap / 2 else (least_gap, waited + 1)
-        if (
-            waited > _PATIENCE
-            or point.loss > problem.null_loss + start.loss
-            or problem.budget.exhausted()
-        ):
-            break
+        slope = ball.dual_norm(point.downhill)
+        yield point, slope
+        gap = (ball.size or ball.size_of(point.x) or math.inf) * slope - inner(
+            point.downhill, point.x
+        )
+        least_gap, waited = (gap, 0) if gap < least_gap / 2 else (least_gap, waited + 1)
+        diverged = point.loss > problem.null_loss + start.loss
+        if waited > _PATIENCE or diverged or problem.budget.exhausted():
+            return
         target = point.x + drift
-        point = problem.at(problem.project(target))
-        best = point if point.loss < best.loss else best
-        drift *= min(_divergence(point.x, target) / problem.equations, _MAX_MOMENTUM)
+        point = problem.at(shrink(target, point.residual, momentum))
+        momentum = min(_divergence(point.x, target) / max(problem.equations, 1), _MAX_MOMENTUM)
+        drift *= momentum
         drift += point.downhill / scale
-    return Refined(best, converged=False)
 
 
 def _divergence(shrunk: Array, target: Array) -> float:
