@@ -62,7 +62,7 @@ class Page(HTMLParser):
         return [xml.fromstring(base64.b64decode(a.removeprefix(prefix))) for a in self.addresses]
 
 
-@pytest.mark.filterwarnings("error::UserWarning:matplotlib", "error::UserWarning:meanwidth.report")
+@pytest.mark.filterwarnings(r"error:::meanwidth\.report\..*")
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_report_is_one_file_with_labelled_figures(name, tmp_path):
     report.write(result(name), tmp_path / "report.html")

@@ -166,7 +166,9 @@ def _residuals(residual: Array) -> Any:
     scatter.set(xlabel="measurement", ylabel="|y - fitted|" if is_complex else "y - fitted")
     scatter.locator_params("x", integer=True)
     span = scatter.get_ylim()
-    histogram.hist(values, 30, span, orientation="horizontal", color=BLUE, histtype="stepfilled")
+    histogram.hist(
+        values, bins=30, range=span, orientation="horizontal", color=BLUE, histtype="stepfilled"
+    )
     histogram.set(xlabel="count", ylim=span)
     return figure
 
