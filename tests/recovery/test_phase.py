@@ -226,10 +226,8 @@ def test_an_operator_given_as_two_functions():
 )
 def test_degenerate_input(within):
     A, y, _ = problem(30, 5, model="phase")
-    for zero in (np.zeros(30), -y):
-        assert not recover(A, zero, within).x.any() or recover(A, zero, within).risk <= np.mean(
-            y**2
-        )
+    for dark in (np.zeros(30), -y):
+        assert not recover(A, dark, within).x.any()
     assert recover(0 * A, y, within).risk == pytest.approx(np.mean(y**2))
     assert recover(A[:1], y[:1], within).risk <= y[0] ** 2
     assert recover(A, np.full(30, 3.0), within, intercept=True).risk < 1e-20

@@ -7,7 +7,8 @@ import numpy as np
 from meanwidth.core.arrays import Array, reciprocal, squared_norm
 from meanwidth.models.problem import Problem
 from meanwidth.sets import Support, WholeSpace
-from meanwidth.solvers.phase.frames import Masks, balanced
+from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames import Masks
 
 # Entries below this share of the largest lie outside the object.
 _FAINT = 0.05

@@ -116,7 +116,11 @@ def _solve_together(job: Job, problems: list[Problem], total: int) -> list[Outco
     if (starts := starts_together(problems, total)) is None:
         return []
     measured = np.ascontiguousarray(problems[0].design.forward(starts.T).T)
-    return [
+    outcomes = [
         solve(problem, Point(problem, x, z))
         for problem, x, z in zip(problems, starts, measured, strict=True)
+    ]
+    return [
+        replace(each, solvers=tuple("vamp" if name == "start" else name for name in each.solvers))
+        for each in outcomes
     ]

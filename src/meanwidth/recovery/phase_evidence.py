@@ -12,10 +12,13 @@ import numpy as np
 from meanwidth.core.arrays import EPSILON, Array, inner, largest, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.models.problem import Point, Problem
+from meanwidth.recovery.doubts.noise import noise_ceiling
 from meanwidth.sets import Ball, GroupSparse, Sparse
 from meanwidth.solvers.phase.amplitudes import Amplitudes
+from meanwidth.solvers.phase.balancing import balanced
 from meanwidth.solvers.phase.conditioning import search_frame
-from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
+from meanwidth.solvers.phase.frames import Masks
+from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.roles import Refined
 
 # With a share q of the measurements to spare, false minima leave over 0.6 q^3 of the variation of y
@@ -65,6 +68,11 @@ class Evidence:
         ]
         return round(float(np.clip(np.mean(kept), 0, problem.unknowns)))
 
+    @property
+    def entries(self) -> int:
+        """The parameters, counted in numbers of the signal's field."""
+        return (self.freedom + 1) // 2 if self.problem.is_complex else self.freedom
+
     @cached_property
     def capacity(self) -> float:
         """The measurements that the search could fit by chance: choosing a support adds to them."""
@@ -86,6 +94,12 @@ class Evidence:
         if self.problem.sigma is not None:
             return max(self.problem.sigma**2, estimate)
         return estimate * (1 + 3 / math.sqrt(self.spare) + 20 / self.spare**2)
+
+    @cached_property
+    def exceeds_noise(self) -> bool:
+        """Whether sigma is known, and the residual is more than it leaves after such a fit."""
+        known = self.problem.sigma is not None
+        return known and self.point.loss > noise_ceiling(self.problem, self.freedom)
 
     @cached_property
     def amplitudes(self) -> Amplitudes:
@@ -147,7 +161,7 @@ class Evidence:
         With information w_i in row i, the leverages c w_i / (1 + c w_i) sum to the parameters,
         and the squared error of the measurements' scale is c times the variance of the noise.
         """
-        problem, fitted = self.problem, squared_modulus(self.point.z)
+        fitted = squared_modulus(self.point.z)
         information = fitted * self.frame.powers
         if np.count_nonzero(information) <= max(self.capacity, 1) or self.spare <= 1:
             return math.inf

@@ -7,7 +7,7 @@ from dataclasses import replace
 from meanwidth.core.arrays import squared_modulus, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point
-from meanwidth.recovery.doubts.noise import SURPRISING, noise_ceiling, residual_check
+from meanwidth.recovery.doubts.noise import SURPRISING, residual_check
 from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.look_alikes import look_alikes
 from meanwidth.recovery.phase_evidence import Evidence
@@ -17,6 +17,8 @@ from meanwidth.solvers.roles import Refined
 
 # A signal at this relative distance is a different answer, and an error this large is too large.
 _DISTANT, _IMPRECISE = 0.3, 0.4
+# A fit at the known noise level, with an error below this, needs no second start to confirm it.
+_PRECISE = 0.1
 # Without sigma, the model may be wrong too, and losses this close in ratio are as good as equal.
 _AS_GOOD = 1.05
 # Fitting pure noise lowers the loss by about this many variances for each parameter.
@@ -108,11 +110,7 @@ def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
         return Check("poor_fit", True, "The residual is far below that of a false minimum.")
     if evidence.found_again(attempts):
         return Check("poor_fit", True, "Independent starts reached the same minimum.")
-    if (
-        problem.sigma is not None
-        and loss <= noise_ceiling(problem, evidence.freedom)
-        and evidence.error < _DISTANT / 3
-    ):
+    if problem.sigma is not None and not evidence.exceeds_noise and evidence.error < _PRECISE:
         return Check("poor_fit", True, "The residual is that of the noise.")
     message = "A false minimum could leave this residual, and no second start found the same one."
     return Check("poor_fit", False, message, _NO_FIT)
@@ -141,12 +139,8 @@ def _outlier(evidence: Evidence) -> int | None:
 
 def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
     problem, x = evidence.problem, evidence.point.x
-    # One measurement fixes one entry, and y = 0 gives a linear equation for each entry.
-    needed = (
-        evidence.freedom + (evidence.freedom > 1)
-        if x.any()
-        else evidence.freedom // (1 + problem.is_complex)
-    )
+    # Signs take a measurement beyond the parameters, unless there is one entry or x = 0.
+    needed = evidence.freedom + (evidence.freedom > 1) if x.any() else evidence.entries
     if problem.n < needed:
         message = (
             f"{problem.n} measurements cannot fix {evidence.freedom} parameters and their signs."
@@ -175,8 +169,7 @@ def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
 
 def _has_blind_spot(evidence: Evidence) -> bool:
     """Whether the fit has more free entries than the design has rank."""
-    problem, frame = evidence.problem, evidence.frame
-    entries = (evidence.freedom + problem.is_complex) // (1 + problem.is_complex)
+    problem, frame, entries = evidence.problem, evidence.frame, evidence.entries
     if not frame.live or not frame.gains.any():
         return entries > 0
     return 2 * entries > frame.live and entries > (search_frame(problem).rank or frame.live)

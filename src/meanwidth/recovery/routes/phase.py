@@ -1,6 +1,5 @@
 """The phase model: the cheapest start that the problem allows, then stronger ones by need."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import wraps
 
@@ -8,20 +7,21 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.doubts.noise import noise_ceiling
 from meanwidth.recovery.phase_evidence import Evidence
 from meanwidth.recovery.routes.table import Condition, Table
 from meanwidth.sets import GroupSparse, Sparse, Support, WholeSpace
 from meanwidth.sets.base import BuiltIn
 from meanwidth.sets.box import Intervals
+from meanwidth.solvers.phase.balancing import balanced
 from meanwidth.solvers.phase.bounded_descent import bounded_descent
 from meanwidth.solvers.phase.conditioning import is_well_conditioned
-from meanwidth.solvers.phase.frames import Masks, PackedRows, balanced
+from meanwidth.solvers.phase.frames import Masks
 from meanwidth.solvers.phase.gamp import gamp
 from meanwidth.solvers.phase.intensity_descent import descend_together, intensity_descent
 from meanwidth.solvers.phase.kaczmarz import kaczmarz
 from meanwidth.solvers.phase.mask_sweeps import mask_sweeps
 from meanwidth.solvers.phase.newton import newton
+from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.phase.projected_descent import projected_descent
 from meanwidth.solvers.phase.reflections import reflections
 from meanwidth.solvers.phase.restarts import lucky_starts, random_restarts
@@ -102,8 +102,21 @@ def _needs_projections(problem: Problem) -> bool:
     return can_whiten(problem) and (transform or not _subspace(problem))
 
 
+def _luck_may_help(problem: Problem) -> bool:
+    """Descent always stalls on the oversampled magnitudes of one transform."""
+    return not _one_transform(problem) or problem.n <= problem.d
+
+
 def _subspace(problem: Problem) -> bool:
     return isinstance(problem.within, WholeSpace | Support) and not problem.within.ordered
+
+
+def _unconstrained(problem: Problem) -> bool:
+    return _subspace(problem) and _measures(problem)
+
+
+def _bounded_entries(problem: Problem) -> bool:
+    return isinstance(problem.within, Intervals) and not _subspace(problem) and _measures(problem)
 
 
 def _small_subspace(problem: Problem) -> bool:
@@ -141,32 +154,29 @@ def _row(starter: Starter, applies: Condition) -> tuple[Starter, Condition]:
 
 
 def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
-    evidence = Evidence(problem, min(attempts, key=lambda attempt: attempt.point.loss).point)
-    if evidence.exact:
+    best = min((attempt.point for attempt in attempts), key=lambda point: point.loss)
+    evidence = Evidence(problem, best)
+    if evidence.exact or (evidence.clearly_true and not evidence.exceeds_noise):
         return True
-    loss, ceiling = evidence.point.loss, math.inf
-    if problem.sigma is not None:
-        ceiling = noise_ceiling(problem, evidence.freedom)
-    explained, enough = loss <= ceiling < math.inf, len(attempts) >= _ENOUGH_STARTS
-    if evidence.clearly_true and loss <= ceiling:
-        return True
-    lavish = problem.n >= _LAVISH * (evidence.capacity + _LAVISH)
-    if (lavish or len(attempts) >= lucky_starts(problem)) and evidence.found_again(attempts):
-        reliable = problem.n >= _RELIABLE * evidence.capacity
-        if explained or (reliable and (loss <= ceiling or enough)):
-            return True
-    ties = sum(attempt.point.loss <= _TIE * loss for attempt in attempts)
+    ties = sum(attempt.point.loss <= _TIE * best.loss for attempt in attempts)
     if problem.y.size >= _LARGE and ties > 1:
         return True
-    enough &= len(attempts) >= lucky_starts(problem)
-    return enough and (explained or evidence.freedom >= _INTERPOLATING * problem.n)
+    lavish = problem.n >= _LAVISH * (evidence.capacity + _LAVISH)
+    if not lavish and len(attempts) < lucky_starts(problem):
+        return False
+    explained = problem.sigma is not None and not evidence.exceeds_noise
+    confirmed = evidence.found_again(attempts)
+    reliable = confirmed and problem.n >= _RELIABLE * evidence.capacity
+    if len(attempts) >= _ENOUGH_STARTS:
+        return explained or reliable or evidence.freedom >= _INTERPOLATING * problem.n
+    return (confirmed and explained) or (reliable and not evidence.exceeds_noise)
 
 
 def starts_together(problems: Sequence[Problem], total: int) -> Array | None:
     """A start for each of a batch of problems, out of `total`, if batching them is faster."""
     first = problems[0]
     alike = all(problem.design is first.design for problem in problems)
-    if not (alike and first.design.dense and _subspace(first) and _measures(first)):
+    if not (alike and first.design.dense and _unconstrained(first)):
         return None
     if not _determined(first) or total * _COLUMNS_PER_PROBLEM < balanced(first).live:
         return None
@@ -182,24 +192,15 @@ TABLE = Table(
         _row(spectral, _many_products),
         _row(vamp, _determined),
         _row(reflections, _needs_projections),
-        _row(
-            random_restarts, lambda problem: not _one_transform(problem) or problem.n <= problem.d
-        ),
+        _row(random_restarts, _luck_may_help),
     ],
     refiners=[
-        (intensity_descent, lambda problem: _subspace(problem) and _measures(problem)),
+        (intensity_descent, _unconstrained),
         (newton, _small_subspace),
-        (
-            bounded_descent,
-            lambda problem: (
-                isinstance(problem.within, Intervals)
-                and problem.within.ordered
-                and _measures(problem)
-            ),
-        ),
+        (bounded_descent, _bounded_entries),
         (support_search, _few_entries),
         (exact_vertex, _may_be_vertex),
-        (projected_descent, lambda problem: not (_subspace(problem) and _measures(problem))),
+        (projected_descent, lambda problem: not _unconstrained(problem)),
     ],
     bounds=[],
     settled=_settled,

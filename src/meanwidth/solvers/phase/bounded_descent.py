@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.frames import balanced
+from meanwidth.solvers.phase.balancing import balanced
 from meanwidth.solvers.phase.intensities import intensity_loss
 from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.roles import Refined

@@ -6,7 +6,9 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.frames import Balanced, Frame, PackedRows, balanced, remembered
+from meanwidth.solvers.phase.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames import Balanced, Frame
+from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
 from meanwidth.solvers.phase.whitening import can_whiten, whitened
 

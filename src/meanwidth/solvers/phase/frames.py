@@ -6,22 +6,16 @@ norm. The unknown can be changed freely, so columns are scaled here and whitened
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from typing import TypeVar
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks, read_only, reciprocal, squared_modulus
+from meanwidth.core.arrays import Array, blocks, reciprocal, squared_modulus
 from meanwidth.core.caching import cached_property
-from meanwidth.core.jit import kernel
-from meanwidth.core.threads import split_range
-from meanwidth.designs import Dense, Design
+from meanwidth.designs import Design
 from meanwidth.designs.derived import Adjusted
 from meanwidth.designs.fourier import MaskedFourier
 from meanwidth.models.problem import Problem
 from meanwidth.sets import Support
-
-Value = TypeVar("Value")
 
 # Rows this much longer than the typical one distort the column norms, which are measured again.
 _UNEVEN = 4.0
@@ -233,53 +227,6 @@ class Stored(Frame):
         return r @ self.matrix
 
 
-class PackedRows(Stored, Balanced):
-    """A dense design, copied into unit rows.
-
-    Sweeps are limited by the speed of memory, so a tall design is first copied as 16-bit `codes`,
-    with B = diag(`code_scales`) `codes`; complex entries are pairs.
-    """
-
-    inner: Dense
-
-    def _row_norms(self) -> Array:
-        if self.inner.shape[0] > self.size:
-            self.codes, self.code_scales, norms = self._pack(np.int16)
-        else:
-            rows, _, norms = self._pack(np.float32)
-            self.matrix = rows.view(self.wave)
-        return norms
-
-    @cached_property
-    def matrix(self) -> Array:  # type: ignore[override]
-        return self._pack(np.float32)[0].view(self.wave)
-
-    @cached_property
-    def has_full_row(self) -> bool:
-        """Whether one of a few rows involves every entry, so that no part has a sign of its own."""
-        sample = self.inner.array[:: max(self.gains.size // 8, 1)]
-        return bool(np.count_nonzero(sample, axis=1).max() == self.live)
-
-    def _pack(self, kind: type) -> tuple[Array, Array, Array]:
-        factors = np.repeat(self.column_factors, 2 if self.wave is np.complex64 else 1)
-        array, count = self.inner.array, self.inner.shape[0]
-        packed: Array = np.empty((count, factors.size), kind)
-        scales, norms = np.empty(count), np.empty(count)
-
-        def pack(start: int, stop: int) -> None:
-            for block in blocks(stop - start, self.size, 2**17):
-                part = slice(start + block.start, start + block.stop)
-                rows = np.ascontiguousarray(array[part], np.result_type(array, self.wave))
-                rows = read_only(rows.view(rows.real.dtype))
-                _pack_rows(rows, factors, kind is np.int16, packed[part], scales[part], norms[part])
-
-        split_range(pack, count, packed.size)
-        return packed, scales, norms
-
-    def _find_diagonal(self, row_norms: Array) -> Array:
-        return row_norms
-
-
 class Masks(Balanced):
     """A `MaskedFourier`, whose columns are orthogonal, with `masks` scaled to make them unit."""
 
@@ -297,42 +244,3 @@ class Masks(Balanced):
 
     def adjoint(self, r: Array) -> Array:
         return self.in_field(self.inner.superposed(self.masks, r))
-
-
-def balanced(problem: Problem, scale_columns: bool = True) -> Balanced:
-    """The design with unit rows; without `scale_columns`, c is a multiple of x."""
-
-    def build() -> Balanced:
-        inner = problem.design.inner if isinstance(problem.design, Adjusted) else problem.design
-        kind = {Dense: PackedRows, MaskedFourier: Masks}.get(type(inner), Balanced)
-        return kind(problem, inner, scale_columns)
-
-    return remembered(problem, ("balanced", scale_columns), build)
-
-
-def remembered(problem: Problem, name: Hashable, build: Callable[[], Value]) -> Value:
-    """`build()`, kept with the design for every problem that has the same free entries."""
-    free = problem.within.mask.tobytes() if isinstance(problem.within, Support) else None
-    return problem.design.remember((name, problem.is_complex, free), build)
-
-
-@kernel
-def _pack_rows(
-    rows: Array, factors: Array, integers: bool, packed: Array, scales: Array, norms: Array
-) -> None:
-    for i in range(len(rows)):
-        row, out, squares, fourths = rows[i], packed[i], 0.0, 0.0
-        for j in range(row.size):
-            square = (row[j] * factors[j]) ** 2
-            squares += square
-            fourths += square * square
-        norms[i] = unit = np.sqrt(squares)
-        if integers:  # the 4-norm bounds the largest entry, and unlike a maximum it vectorises
-            unit = (np.sqrt(np.sqrt(fourths)) if fourths > 1e-290 else unit) / 32767
-        gain, scales[i] = (1 / unit, unit / norms[i]) if unit > 0 else (0.0, 0.0)
-        if integers:
-            for j in range(row.size):
-                out[j] = np.int32(np.rint(row[j] * factors[j] * gain))
-        else:
-            for j in range(row.size):
-                out[j] = row[j] * factors[j] * gain

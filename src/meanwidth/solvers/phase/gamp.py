@@ -9,7 +9,8 @@ from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.channels import modulus_channel
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import Balanced, balanced
+from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames import Balanced
 from meanwidth.solvers.phase.guesses import excess_power, guesses
 from meanwidth.solvers.phase.sparsity import Sparsity
 from meanwidth.solvers.priors import spike_and_slab

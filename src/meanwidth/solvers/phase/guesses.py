@@ -8,7 +8,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, largest, squared_modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import Balanced, PackedRows, balanced, remembered
+from meanwidth.solvers.phase.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames import Balanced
+from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.phase.sparsity import Sparsity
 
 # Pairs are likelier to succeed when right and less likely to be right, so more are tried.

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import PackedRows, balanced
+from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
 from meanwidth.solvers.phase.sweeping import sweep_until_done
 

@@ -8,7 +8,8 @@ from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import Masks, balanced
+from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames import Masks
 from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Each entry overshoots by this factor on average over the masks.

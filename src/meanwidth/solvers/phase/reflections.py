@@ -8,7 +8,8 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import Frame, balanced
+from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames import Frame
 from meanwidth.solvers.phase.whitening import whitened
 
 _RUNS = 3

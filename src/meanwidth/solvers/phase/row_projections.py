@@ -4,7 +4,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
-from meanwidth.solvers.phase.frames import PackedRows
+from meanwidth.solvers.phase.packed_rows import PackedRows
 
 # Rows are visited in runs this long, which memory delivers three times as fast as single ones.
 _RUN = 32

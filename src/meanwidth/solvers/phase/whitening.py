@@ -5,7 +5,8 @@ import numpy as np
 from meanwidth.core.arrays import Array, blocks
 from meanwidth.designs.derived import stack_parts
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.frames import Balanced, Frame, Stored, balanced, remembered
+from meanwidth.solvers.phase.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames import Balanced, Frame, Stored
 
 # The Gram matrix of a design that is not dense may have this many rows: 64 MiB if complex.
 _MAX_MATRIX_FREE_COLUMNS = 2048
