@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from meanwidth import sets
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
+from meanwidth.core.display import Displayable
 from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit
 from meanwidth.recovery.experiment import Experiment
@@ -27,7 +28,7 @@ _REFUTING_SCORE, _REFUTING_SHARE = 3, 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Uncertainty:
+class Uncertainty(Displayable):
     """Estimates of what a fit gets wrong. One whose assumptions fail is None.
 
     Attributes:
