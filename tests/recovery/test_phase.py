@@ -260,3 +260,12 @@ def test_a_dense_fit_takes_less_than_a_copy_of_the_design():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < A.nbytes
+
+
+@FIELDS
+def test_a_sparse_signal_among_correlated_columns(field):
+    for seed in range(6):
+        A, y, x0 = problem(
+            110, 144, 5, sigma=0.02, model="phase", field=field, correlation=0.9, seed=seed
+        )
+        assert recover(A, y, mw.Sparse(5)).risk <= risk(A, y, x0)

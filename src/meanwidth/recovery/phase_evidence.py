@@ -32,6 +32,8 @@ _BRIGHTEST = 0.02
 _SAME_PLACE, _SAME_LOSS = 0.15, 1e-4
 # Intensities repeat if this share of them does, judging by this many frequencies of each mask.
 _REPEATS, _SAMPLED_FREQUENCIES = 0.2, 4096
+# The fitted level exceeds the true one by up to this many times the squared relative error.
+_INFLATION = 2.0
 _PROBES = 4
 
 
@@ -175,7 +177,9 @@ class Evidence:
                 break
         level = np.average(fitted * self.frame.per_power, weights=self.amplitudes.trust[0])
         noise = self.variance * c / (level * (4 if self.frame.wave is np.float32 else 2))
-        return math.sqrt(noise * self._amplification())
+        # Fitted noise inflates the fit, and with it the level, which understates a large error.
+        inflation = 1 + _INFLATION * noise * self.freedom / max(self.capacity, 1)
+        return math.sqrt(noise * self._amplification()) * inflation
 
     def _amplification(self) -> float:
         """How much larger a relative error is in x than in A x, if A is ill-conditioned."""

@@ -1,5 +1,10 @@
 """The refiner for sparse signals: Newton's method on a support, which is grown and pruned."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle, islice
+
 import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal
@@ -17,6 +22,8 @@ MAX_PARAMETERS = 400
 _TRIAL_STEPS, _TRIAL_TOL = 4, 1e-2
 _FINAL_STEPS = 100
 _MAX_MOVES = 30
+# Columns are alike above this cosine, and are compared if that takes so many multiplications.
+_ALIKE, _NEIGHBOUR_WORK = 0.6, 2**28
 # In an exact fit, an entry below this share of the largest is a rounding error.
 _ROUNDING = 1e-11
 
@@ -57,21 +64,39 @@ class _Search:
         parameters = max(real_dimension(best.x, np.count_nonzero(best.x)), 1)
         room = size * min(problem.n // 2, MAX_PARAMETERS) // parameters - size
         widths = sorted({max(min(2 * size, room), 1), max(size // 2, 1), 1}, reverse=True)
+        moves: list[Callable[[Point], Array]] = [partial(self._steepest, width) for width in widths]
+        if problem.design.explicit and isinstance(self._count, Sparse):
+            moves.append(self._neighbours)
         failures = 0
-        for move in range(_MAX_MOVES):
-            if best.loss <= problem.exact_loss or failures == len(widths):
+        for move in islice(cycle(moves), _MAX_MOVES):
+            solved = best.loss <= problem.exact_loss
+            if solved or failures == len(moves) or problem.budget.exhausted():
                 break
-            if problem.budget.exhausted():
-                break
-            trial = self._exchange(best, widths[move % len(widths)])
+            trial = self._exchange(best, move(best))
             failures = 0 if trial.loss < (1 - _TRIAL_TOL / 10) * best.loss else failures + 1
             best = min(best, trial, key=lambda point: point.loss)
         return best
 
-    def _exchange(self, point: Point, width: int) -> Point:
+    def _steepest(self, width: int, point: Point) -> Array:
         slopes = np.where(point.x == 0, point.downhill * reciprocal(self._norms), 0)
-        entering = self._count.resized(width).project_flat(slopes)
-        support = np.flatnonzero((point.x != 0) | (entering != 0))
+        return self._count.resized(width).project_flat(slopes) != 0
+
+    def _neighbours(self, point: Point) -> Array:
+        """The columns most like those in use, whose slopes are small even if they are right."""
+        design, support = self._problem.design, np.flatnonzero(point.x)
+        entering = np.zeros(point.x.size, bool)
+        if support.size and support.size * math.prod(design.shape) <= _NEIGHBOUR_WORK:
+            cosines = np.abs(design.adjoint(design.columns(support).T))
+            cosines *= np.outer(reciprocal(self._norms), reciprocal(self._norms[support]))
+            cosines[support] = 0
+            nearest = np.argsort(-cosines, axis=0)[:2]
+            entering[nearest[np.take_along_axis(cosines, nearest, 0) > _ALIKE]] = True
+        return entering
+
+    def _exchange(self, point: Point, entering: Array) -> Point:
+        if not entering.any():
+            return point
+        support = np.flatnonzero((point.x != 0) | entering)
         grown = newton_on(self._problem, support, point.x, _TRIAL_TOL, _TRIAL_STEPS)[0]
         pruned = self._pruned(grown.x)
         if np.array_equal(pruned != 0, point.x != 0):
