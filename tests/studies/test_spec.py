@@ -53,7 +53,7 @@ def test_any_sequence_sweeps(n):
         ({"n": range(1, 201), "d": range(20, 100)}, "d, n: a study has at most"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"model": "fase"}, "model: .*'fase'"),
-        ({"signal": "spiky"}, "signal: .*'spiky'"),
+        ({"signal": "wavy"}, "signal: .*'wavy'"),
         ({"design": "fourier"}, "design must be one of"),
         ({"set": "l3"}, "unknown set 'l3'"),
         ({"set": "lowrank:1,shape=3x3"}, "set 'lowrank:1,shape=3x3' with d=20"),
@@ -97,7 +97,7 @@ def groups(x):
     return np.count_nonzero(x.reshape(4, 5).any(axis=1))
 
 
-@pytest.mark.parametrize("signal", ["gaussian", "flat", "decaying"])
+@pytest.mark.parametrize("signal", ["gaussian", "flat", "decaying", "spiked"])
 @pytest.mark.parametrize(
     ("text", "parts"),
     [

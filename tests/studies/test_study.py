@@ -90,12 +90,25 @@ def test_a_file_cut_anywhere_resumes_with_only_the_missing_trials(finished, tmp_
         assert len(pd.read_csv(path)) == 12
 
 
+# The pause after each batch keeps the study running until the signal arrives.
+SLOW_STUDY = """
+import json, signal, sys, time
+import meanwidth as mw
+from meanwidth.studies.storage import Store
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+append = Store.append
+Store.append = lambda store, rows: (append(store, rows), time.sleep(0.5))
+mw.study(json.loads(sys.argv[1]), out=sys.argv[2], n_jobs=2)
+"""
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
 def test_an_interrupted_study_resumes_and_leaves_no_worker(how, tmp_path):
-    spec = SPEC | {"trials": 300}
-    code = f"import meanwidth as mw; mw.study({spec!r}, out={str(tmp_path)!r}, n_jobs=2)"
-    run = subprocess.Popen([sys.executable, "-c", code], start_new_session=True)
+    spec = SPEC | {"trials": 50}
+    command = [sys.executable, "-c", SLOW_STUDY, json.dumps(spec), tmp_path]
+    run = subprocess.Popen(command, start_new_session=True)
     while not (tmp_path / "trials.csv").exists() or len(load_study(tmp_path)) == 0:
         assert run.poll() is None
         time.sleep(0.02)
@@ -106,10 +119,10 @@ def test_an_interrupted_study_resumes_and_leaves_no_worker(how, tmp_path):
         run.kill()
     assert run.wait(60) != 0
     kept = load_study(tmp_path)
-    assert 0 < len(kept) < 1200
+    assert 0 < len(kept) < 200
 
     table = mw.study(spec, out=tmp_path, n_jobs=1)
-    assert len(table) == len(table.drop_duplicates(["cell", "trial"])) == 1200
+    assert len(table) == len(table.drop_duplicates(["cell", "trial"])) == 200
     assert len(table.merge(kept, on=["cell", "trial", "error", "seconds"])) == len(kept)
     for worker in psutil.wait_procs(workers, timeout=3)[1]:
         assert worker.status() == psutil.STATUS_ZOMBIE

@@ -46,6 +46,14 @@ def test_the_l1_threshold_is_at_the_statistical_dimension():
     assert thresholds.against == "s log(ed/s)"
 
 
+def test_without_a_formula_the_threshold_is_set_beside_a_multiple_of_the_complexity():
+    spec = {"set": "sparse", "d": 60, "s": [4, 8], "n": [4, 12, 20, 28, 50], "trials": 4}
+    (diagram,) = summary_of(spec).diagrams
+    multiples = diagram.predicted / (diagram.s * np.log(np.e * 60 / diagram.s))
+    assert diagram.predicted_label == f"{multiples[1]:.2f} s log(ed/s)"
+    assert diagram.predicted.prod() == pytest.approx(diagram.threshold.prod())
+
+
 def test_a_fit_worse_than_the_truth_counts_as_missed():
     spec = {"model": "phase", "set": "sparse", "d": 40, "s": 6, "n": 30, "sigma": 0.01}
     assert summary_of(spec | {"trials": 3, "time_limit": 0}).cells["missed"].tolist() == [1]

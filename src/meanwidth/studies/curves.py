@@ -102,7 +102,7 @@ class Sweep:
             success = np.array([[self._means(cell["exact"]) for cell in row] for row in grid])
             chances = np.array([[c["predicted_probability"].mean() for c in row] for row in grid])
             thresholds = np.array([halfway(n, row) for row in success])
-            sharp = _if_any(halfway(n, chances.T))
+            sharp = _if_any(halfway(n, chances.T)) if np.isfinite(chances).all() else None
             complexity = s * np.log(np.e * rows["d"].iloc[0] / s)
             predicted, label = sharp, "statistical dimension"
             if sharp is None and np.isfinite(thresholds[:, 0]).any():

@@ -21,10 +21,18 @@ def _decaying(count: int, field: type, rng: np.random.Generator) -> Array:
     return _flat(count, field, rng) / np.arange(1, count + 1)
 
 
+def _spiked(count: int, field: type, rng: np.random.Generator) -> Array:
+    """One entry as large as all the others together: strong, and yet with many small entries."""
+    entries = _flat(count, field, rng)
+    entries[0] *= max(count - 1, 1)
+    return entries
+
+
 FAMILIES: dict[str, Callable[[int, type, np.random.Generator], Array]] = {
     "gaussian": _gaussian,
     "flat": _flat,
     "decaying": _decaying,
+    "spiked": _spiked,
 }
 
 

@@ -15,13 +15,11 @@ from meanwidth.core.results import RecoveryWarning
 from meanwidth.models import as_model, distance
 from meanwidth.recovery.job import Job
 from meanwidth.studies.cells import Cell
+from meanwidth.studies.experiment import EXACT_SHARE
 from meanwidth.studies.prediction import predict
 from meanwidth.studies.processes import BOUNDS, PROCESSES, measure_processes, process_bounds
 from meanwidth.studies.simulation import simulate
 from meanwidth.theory.rates import rates
-
-# Recovery is exact if the error is at most this share of the signal's norm.
-_EXACT = 1e-4
 
 _SETTINGS = {
     "sweep": "string",
@@ -85,7 +83,7 @@ def _outcome(cell: Cell, trial: int) -> dict[str, Any]:
         return {
             "signal_norm": norm,
             "error": error,
-            "exact": error <= _EXACT * norm,
+            "exact": error <= EXACT_SHARE * norm,
             "risk": fit.risk,
             "true_risk": float(squared_modulus(y - as_model(model).measure(A @ x0)).mean()),
             "status": fit.status,
