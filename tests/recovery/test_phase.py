@@ -246,6 +246,15 @@ def test_a_time_limit_leaves_a_point_of_the_set(within):
     assert fit.status == "stopped" and (within is None or within.contains(fit.x))
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, aslinearoperator])
+def test_message_passing_survives_degenerate_designs(wrap):
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        A, y = np.eye(4)[rng.integers(4, size=6)] * rng.uniform(1, 2, 4), gaussian(rng, 6)
+        fit = recover(wrap(A), y, mw.L1Ball(0.1) if seed % 2 else mw.Sparse(2), intercept=True)
+        assert fit.risk <= y.var() * (1 + 1e-9)
+
+
 def test_a_start_is_used_and_a_seed_repeats():
     A, y, x0 = problem(110, 100, model="phase")
     assert error(recover(A, y, start=x0 + 1e-5), x0) < 1e-6

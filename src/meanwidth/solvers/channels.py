@@ -7,8 +7,9 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 
-# A variance never falls below this, which single precision can still divide by.
-_LEAST_VARIANCE = 1e-9
+# Moduli have a mean square of about 1. A variance stays above what single precision can divide by,
+# and below the level at which a run has merely diverged.
+_LEAST_VARIANCE, _MOST_VARIANCE = 1e-9, 4.0
 
 
 class Message(NamedTuple):
@@ -74,4 +75,5 @@ def _pass_messages(
                 score[i], curvature[i] = guess[i] * (pull / size), bend
                 surprise += pull * pull - bend
             if estimating:
-                variances[run] = max(variance * (1 + variance * surprise / b.size), _LEAST_VARIANCE)
+                variance *= 1 + variance * surprise / b.size
+                variances[run] = min(max(variance, _LEAST_VARIANCE), _MOST_VARIANCE)

@@ -22,6 +22,8 @@ _PIN, _PINNED_STEPS = 1.5, 8
 _MOST_PINNED, _CERTAIN = 0.8, 20.0
 # With less than this share of the power left uncertain, the support is plain.
 _FOUND = 2e-3
+# Correlated columns can make a run diverge, so its power is held below this many times y's.
+_DIVERGED = 100.0
 # Runs whose uncertainties stay within this share of each other have all met the noise.
 _AGREED = 0.01
 # A batch's best run is proposed unless its uncertainty exceeds the least so far by this factor.
@@ -77,6 +79,9 @@ class _Runs:
         mean, precision, history = u, spread, []
         for count in range(_STEPS):
             guess = frame.forward(u * self.gain) - spread * score
+            guess /= np.sqrt(np.maximum(squared_modulus(guess).mean(axis=1) / _DIVERGED, 1))[
+                :, None
+            ]
             message = modulus_channel(amplitudes.values, amplitudes.noise, guess, variance)
             variance, rate = message.variance, _DAMPING if count else 1.0
             total = frame.parts * np.maximum(message.curvature.sum(axis=1, keepdims=True), 1e-3)
@@ -87,7 +92,8 @@ class _Runs:
             u, variances, probability = self._posterior(
                 evidence, precision, message.curvature, pins
             )
-            spread = variances.sum(axis=1, keepdims=True)
+            spread = np.minimum(variances.sum(axis=1, keepdims=True), _DIVERGED)
+            u /= np.sqrt(np.maximum(np.vecdot(u, u).real / _DIVERGED, 1))[:, None]
             if count < _PINNED_STEPS:
                 u[pins] = phases * np.maximum((u[pins] * phases.conj()).real, pin)
             history.append(variance)

@@ -81,7 +81,7 @@ def _pairs(problem: Problem, weights: Array, scores: Array, count: int) -> tuple
     links = products if problem.within.ordered else np.abs(products)
     values = 2 * links + np.add.outer(scores[leading], scores).astype(np.float32)
     values[:, leading] += np.where(np.tri(leading.size, dtype=bool), -np.inf, 0)  # each pair once
-    chosen = largest(values.ravel(), min(count, np.count_nonzero(np.isfinite(values))))
+    chosen = largest(values.ravel(), min(count, int(np.isfinite(values).sum())))
     rows, others = np.divmod(chosen[np.argsort(-values.flat[chosen])], frame.size)
     turns = np.where(links[rows, others] > 0, np.sign(products[rows, others].conj()), 1)
     return np.c_[leading[rows], others], np.c_[np.ones(rows.size), turns]

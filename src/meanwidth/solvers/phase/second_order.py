@@ -1,6 +1,7 @@
 """Newton's method for the intensity loss on a few columns."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -64,9 +65,7 @@ def _direction(
     curvature = 2 * ((columns * residual) @ columns.conj().T).real * scales
     for share in _CURVATURE_SHARES:
         hessian = gauss_newton - share * curvature
-        try:
-            np.linalg.cholesky(hessian)
-        except np.linalg.LinAlgError:
-            continue
-        return scale * np.linalg.solve(hessian, scale * (jacobian @ residual))
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(hessian)  # raises unless it is positive definite
+            return scale * np.linalg.solve(hessian, scale * (jacobian @ residual))
     return scale**2 * (jacobian @ residual)

@@ -22,6 +22,8 @@ _STOP = {np.float32: (1e-5, 120), np.complex64: (2e-3, 500)}
 _EASY, _EASY_STOP = 0.28, (0.05, 60)
 # A run whose guess moves by less than this share of its uncertainty has reached a fixed point.
 _SETTLED = 1e-4
+# One that moves by this many times the power has diverged, as it may on a degenerate design.
+_DIVERGED = 1e4
 # A later run is pushed towards random phases at this many uncertain rows, for so many steps.
 _PINS, _PIN_STRENGTH, _PINNED_STEPS = 6, 2.0, 25
 # Later runs go in rounds. Large problems have fewer, since there all runs behave alike.
@@ -114,14 +116,18 @@ def _pass_messages(
         going = variance[:, 0] > found
         if pins is not None and not going.all():
             break
+        moved = np.vecdot(move, move).real / rows
+        going &= moved < _DIVERGED
         if count >= _PINNED_STEPS:
-            going &= np.vecdot(move, move).real > _SETTLED * rows * variance[:, 0]
+            going &= moved > _SETTLED * variance[:, 0]
         if not going.any() or budget.exhausted():
             break
         if not going.all():
             members, guess, variance = members[going], guess[going], variance[going]
             if pins is None:
                 moduli, noise = moduli[going], noise[going]
+            else:
+                pins = pins[going]
     return estimates, variances
 
 
