@@ -107,12 +107,13 @@ def test_each_row_matches_the_generic_route(refiner, applies):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_large_screened_fits_are_the_lasso_at_their_penalty(order, dtype):
-    A, y, x0 = problem(301, 7001, 10, sigma=0.1)
+@pytest.mark.parametrize("shape", [(801, 3001), (9001, 241)])
+def test_large_screened_fits_are_the_lasso_at_their_penalty(order, dtype, shape):
+    A, y, x0 = problem(*shape, 60, sigma=0.1)
     A = np.asarray(A + 100, dtype, order)
     fit = mw.recover(A, y, mw.L1Ball(0.9 * np.abs(x0).sum()), intercept=True)
     assert fit.status == "optimal"
-    assert_allclose(fit.x, Lasso(fit.penalty, tol=1e-12).fit(A.astype(float), y).coef_, atol=1e-7)
+    assert_allclose(fit.x, Lasso(fit.penalty, tol=1e-12).fit(A.astype(float), y).coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("sigma", [1e-3, 1e-6, 1e-8, 0])

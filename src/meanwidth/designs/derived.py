@@ -48,6 +48,15 @@ class Adjusted(Design):
         g *= by_rows(self.column_scale, g)
         return g
 
+    def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
+        if (self.row_scale != 1).any():
+            return super().round_trip(x, y)
+        x = self.column_scale * x
+        shift = self.centre @ x
+        z, g = self.inner.round_trip(x, y + shift)
+        z -= shift
+        return z, self.column_scale * (g - self.centre.conj() * (y - z).sum())
+
     def rough(self) -> Design:
         norms, inner = self.squared_column_norms, self.inner.rough()  # made along with them
         if inner is self.inner:

@@ -26,11 +26,12 @@ class RoughCopy(Design):
         return _rough_product(self._packed.T, r) + self._centre * r.sum()
 
     def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
-        if self.by_columns or self._centre.any() or y.any():
+        if self.by_columns:
             return super().round_trip(x, y)
-        scale = np.abs(x).max() or np.float64(1)
-        z, g = round_trip(self._packed, (x / scale).astype(np.float32), y.astype(np.float32))
-        return scale * z, scale * g
+        scale, shift = np.abs(x).max() or np.float64(1), (self._centre * x).sum()
+        z, g = round_trip(self._packed, *((v / scale).astype(np.float32) for v in (x, y - shift)))
+        z = scale * z + shift
+        return z, scale * g + self._centre * (y - z).sum()
 
     def take_columns(self, indices: Array) -> "RoughCopy":
         return RoughCopy(columns_of(self._packed, indices, np.uint16).T, self._centre[indices])

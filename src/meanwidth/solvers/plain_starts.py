@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
 
-_RANDOM_STARTS = 10
-
 
 def origin(problem: Problem) -> Iterator[Array]:
     yield problem.zeros()
@@ -21,8 +19,3 @@ def random_signal(problem: Problem) -> Array:
         return problem.zeros()
     ratio = math.sqrt(squared_norm(problem.y) / squared_norm(problem.model.measure(z / length)))
     return x * (ratio ** (1 / problem.model.degree) / length)
-
-
-def random_signals(problem: Problem) -> Iterator[Array]:
-    for _ in range(_RANDOM_STARTS):
-        yield random_signal(problem)

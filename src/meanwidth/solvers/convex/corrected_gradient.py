@@ -12,9 +12,9 @@ from meanwidth.solvers.roles import Refined
 # The factor by which the gap shrinks before the first correction, and before each later one.
 _FIRST_GAIN, _GAIN = 1e-3, 1e-4
 # A well-conditioned problem needs fewer steps; the others are better left to a Gram matrix.
-_STEPS, _CORRECTIONS = 10, 5
+_STEPS, _CORRECTIONS = 20, 5
 # After the first correction, only this many columns are kept for each one in use.
-_KEPT = 1.25
+_KEPT = 1.4
 
 
 def corrected_gradient(problem: Problem, start: Point) -> Refined:
@@ -39,10 +39,13 @@ def corrected_gradient(problem: Problem, start: Point) -> Refined:
         if not reached or gap_is_closed(problem, point):
             return Refined(point, converged=reached)
         downhill = point.downhill
-        kept = int(_KEPT * np.count_nonzero(point.x))
-        if not correction and rough.by_columns and kept < problem.d:
-            likely = largest(np.where(point.x == 0, np.abs(downhill), np.inf), max(kept, 1))
-            rough = rough.take_columns(likely)
+        used = np.count_nonzero(point.x)
+        outgrown = not correction or np.count_nonzero(point.x[likely]) < used
+        if outgrown and rough.by_columns:
+            likely = largest(
+                np.where(point.x == 0, np.abs(downhill), np.inf), int(_KEPT * used) + 1
+            )
+            rough = problem.design.rough().take_columns(likely)
     return Refined(point, converged=False)
 
 
