@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
@@ -78,7 +79,7 @@ class _Cluster:
         self.count = max(1, sum(client.nthreads().values()))
 
     def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
-        from distributed import as_completed
+        from distributed import KilledWorker, as_completed
 
         # The scheduler hands the tasks of a worker that dies to the others.
         futures = self._client.map(work, tasks, pure=False)
@@ -86,6 +87,8 @@ class _Cluster:
             for future in as_completed(futures, loop=self._client.loop):
                 yield future.result()
                 future.release()
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(f"scheduler: the cluster gave up the study: {error}") from None
         finally:
             self._client.cancel(futures)
 
