@@ -41,6 +41,8 @@ _MANY_MASKS = 6
 # With this many measurements for each parameter, two starts rarely share a false minimum; with the
 # second number, not even in a small problem.
 _RELIABLE, _LAVISH = 3.0, 8.0
+# Guesses at a sparse signal overlap, so they share false minima for longer.
+_RELIABLE_IF_SPARSE = 6.0
 # This many starts are enough once the noise is explained, or the fit has the second number of
 # parameters for each measurement.
 _ENOUGH_STARTS, _INTERPOLATING = 4, 0.95
@@ -166,7 +168,8 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
         return False
     explained = problem.sigma is not None and not evidence.exceeds_noise
     confirmed = evidence.found_again(attempts)
-    reliable = confirmed and problem.n >= _RELIABLE * evidence.capacity
+    needed = _RELIABLE_IF_SPARSE if evidence.capacity > evidence.freedom else _RELIABLE
+    reliable = confirmed and problem.n >= needed * evidence.capacity
     if len(attempts) >= _ENOUGH_STARTS:
         return explained or reliable or evidence.freedom >= _INTERPOLATING * problem.n
     return (confirmed and explained) or (reliable and not evidence.exceeds_noise)

@@ -64,6 +64,8 @@ def _advance(
             ru, rv, uu, uv, vv = ru + r * u, rv + r * v, uu + u * u, uv + u * v, vv + v * v
             bu, bv = bu + background[i] * u, bv + background[i] * v
         step = _quartic_minimum(ru, uu - bu * bu - 2 * rv, uv - bu * bv, vv - bv * bv)
+        if vv - bv * bv <= 1e-12 * vv and uu - bu * bu <= 1e-12 * uu:
+            step = 0.0  # the background mimics this whole line
         offset += step * (bu + step * bv)
         loss = 0.0
         for i in range(target.size):
