@@ -16,12 +16,18 @@ __all__ = ["BestSubsetRegressor", "ConstrainedRegressor", "L1BallRegressor"]
 _ACCEPTED: dict[str, Any] = {"accept_sparse": ("csc", "csr"), "dtype": (np.float64, np.float32)}
 
 
+def _seed(random_state: Any) -> Any:
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(2**31 - 1)
+    return random_state or 0
+
+
 class _Regressor(RegressorMixin, BaseEstimator, ABC):
     fit_intercept: bool
     standardize: bool
     sigma: float | None
     tol: float
-    random_state: int
+    random_state: Any
 
     @abstractmethod
     def _within(self) -> Set | None: ...
@@ -42,7 +48,7 @@ class _Regressor(RegressorMixin, BaseEstimator, ABC):
             sample_weight=sample_weight,
             certify=getattr(self, "certify", False),
             tol=self.tol,
-            seed=self.random_state or 0,
+            seed=_seed(self.random_state),
         )
         self.coef_, self.intercept_ = self.fit_.x, self.fit_.intercept
         return self
@@ -74,7 +80,7 @@ class BestSubsetRegressor(_Regressor):
         standardize: bool = False,
         sigma: float | None = None,
         tol: float = 1e-6,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.s, self.nonnegative, self.keep, self.certify = s, nonnegative, keep, certify
         self.fit_intercept, self.standardize = fit_intercept, standardize
@@ -104,7 +110,7 @@ class L1BallRegressor(_Regressor):
         standardize: bool = False,
         sigma: float | None = None,
         tol: float = 1e-6,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.radius, self.nonnegative = radius, nonnegative
         self.fit_intercept, self.standardize = fit_intercept, standardize
@@ -130,7 +136,7 @@ class ConstrainedRegressor(_Regressor):
         standardize: bool = False,
         sigma: float | None = None,
         tol: float = 1e-6,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.within = within
         self.fit_intercept, self.standardize = fit_intercept, standardize

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _interrupted = threading.Event()
+# About what one core reaches in a matrix factorisation.
+_MULTIPLICATIONS_PER_SECOND = 2e10
 
 
 class Budget:
@@ -22,6 +24,10 @@ class Budget:
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
+
+    def affords(self, multiplications: float) -> bool:
+        """Whether a factorisation, which cannot be interrupted, should end within the time left."""
+        return self.elapsed + multiplications / _MULTIPLICATIONS_PER_SECOND < self._time_limit
 
     def exhausted(self) -> bool:
         """Whether to stop now. Ask only with work left to do: a yes marks the fit as stopped."""

@@ -33,6 +33,9 @@ def as_design(A: Any) -> Design:
     if (dask := sys.modules.get("dask.array")) and isinstance(A, dask.Array):
         _require_matrix(A.shape)
         return import_module("meanwidth.designs.row_blocks").RowBlocks(A)
+    for name, dtype in A.dtypes.items() if hasattr(A, "select_dtypes") else ():
+        if dtype.kind not in "biufcO" or str(dtype) in ("str", "string"):
+            raise TypeError(f"A must hold numbers, but its column {name!r} is of type {dtype}")
     array = validation.numeric_array("A", A)
     _require_matrix(array.shape)
     return Dense(array)

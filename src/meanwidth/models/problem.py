@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.arrays import Array, reciprocal, squared_modulus, squared_norm
 from meanwidth.core.budget import Budget
 from meanwidth.core.caching import cached_property
 from meanwidth.designs import Design
@@ -154,3 +154,13 @@ class Point:
         model = self._problem.model
         pull = self.residual if model.degree == 1 else model.downhill(self.z, self.residual)
         return self._problem.adjoint(pull)
+
+    @cached_property
+    def best_column_gain(self) -> float:
+        """In the linear model, the most that moving one entry would lower the loss.
+
+        In an ordered set, entries are only raised.
+        """
+        pulls = np.maximum(self.downhill, 0) if self._problem.within.ordered else self.downhill
+        gains = squared_modulus(pulls) * reciprocal(self.design.squared_column_norms)
+        return float(gains.max())

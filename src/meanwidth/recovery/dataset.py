@@ -123,7 +123,9 @@ class Dataset:
             is_complex=is_complex,
             n=n,
             equations=2 * n if self.model is LINEAR and (complex_data or is_complex) else n,
-            sigma=None if options.sigma is None else gain * options.sigma,
+            sigma=None
+            if options.sigma is None
+            else min(gain * options.sigma, validation.LARGEST_SCALE),
             zero_loss=zero_loss,
             exact_loss=max(zero_loss, _SINGLE_ROUNDING * size * single),
             background=background,

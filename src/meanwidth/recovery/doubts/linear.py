@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from meanwidth.core.arrays import Array, reciprocal, squared_modulus
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.doubts.noise import noise_ceiling, residual_check
+from meanwidth.recovery.doubts.noise import luckiest_column, noise_ceiling, residual_check
+from meanwidth.recovery.doubts.uniqueness import free_parameters, uniqueness
 from meanwidth.recovery.driver import Outcome
-from meanwidth.sets import Ball
 
 # With fewer spare equations, the residual says too little about the noise to test against it.
 _LEAST_SPARE = 10
@@ -18,11 +17,8 @@ _DETECTION = 1.64
 
 def checks(outcome: Outcome) -> Iterator[Check]:
     problem, point = outcome.problem, outcome.point
-    exact = point.loss <= problem.exact_loss
-    parameters = (
-        _parameters(problem, point.x) if exact else problem.within.degrees_of_freedom(point.x)
-    )
-    yield _uniqueness(outcome, parameters)
+    parameters = free_parameters(problem, point)
+    yield uniqueness(outcome, parameters)
     if problem.sigma is not None:
         remedy = "Enlarge the set, or check sigma and look for outliers."
         yield residual_check(problem, point.loss, remedy)
@@ -31,27 +27,6 @@ def checks(outcome: Outcome) -> Iterator[Check]:
         problem.sigma or (problem.sigma is None and spare >= _LEAST_SPARE)
     ):
         yield _detection(outcome, parameters)
-
-
-def _parameters(problem: Problem, x: Array) -> int | None:
-    """The free parameters of an exact fit, leaving out those that only absorb rounding."""
-    within = problem.within
-    if isinstance(within, Ball) and within.size_of(x) >= within.known_size * (1 - problem.tol):
-        return within.structure_dimension(within.without_dust(x))
-    return within.degrees_of_freedom(x)
-
-
-def _uniqueness(outcome: Outcome, parameters: int | None) -> Check:
-    problem = outcome.problem
-    remedy = "Take more measurements, drop dependent columns or use a smaller set."
-    interpolates = outcome.point.loss <= problem.exact_loss and problem.unknowns > problem.equations
-    if interpolates and parameters is not None and parameters >= max(problem.equations, 1):
-        message = f"With {parameters} free parameters, any {problem.equations} values would fit."
-        return Check("not_unique", False, message, remedy)
-    if outcome.best.ambiguous:
-        message = "Columns of A depend on each other, so a distant point fits as well."
-        return Check("not_unique", False, message, remedy)
-    return Check("not_unique", True, "No other point was seen to fit as well.", remedy)
 
 
 def _detection(outcome: Outcome, parameters: int | None) -> Check:
@@ -84,7 +59,5 @@ def _explains_more_than_noise(outcome: Outcome, parameters: int | None) -> bool:
 
 def _a_column_stands_out(problem: Problem) -> bool:
     """A set that is too small explains little even of a clear signal, so ask the data directly."""
-    correlations = squared_modulus(problem.at(problem.zeros()).downhill)
-    explained = correlations * reciprocal(problem.design.squared_column_norms)
     variance = problem.sigma**2 if problem.sigma else problem.null_loss / problem.n
-    return bool(explained.max() > variance * (2 * math.log(problem.d) + _DETECTION**2 + 1))
+    return problem.at(problem.zeros()).best_column_gain > variance * luckiest_column(problem)

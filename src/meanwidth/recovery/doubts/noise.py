@@ -22,6 +22,11 @@ def noise_ceiling(problem: Problem, fitted: int = 0, score: float = SURPRISING) 
     return quantile * variance + problem.exact_loss
 
 
+def luckiest_column(problem: Problem) -> float:
+    """The noise variances that the best of the columns explains of pure noise, one time in 20."""
+    return 2 * math.log(problem.d) + 3.7
+
+
 def residual_check(problem: Problem, loss: float, remedy: str) -> Check:
     """ "poor_fit" for a known sigma: whether the residual is small enough to be noise."""
     assert problem.sigma is not None

@@ -1,5 +1,6 @@
 """Choosing the size of a set from the data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +14,11 @@ from meanwidth.recovery.sizes.least_count import least_count
 from meanwidth.recovery.sizes.least_radius import least_radius
 from meanwidth.recovery.sizes.trials import Trials, resized
 from meanwidth.sets import Ball
+
+# An exact fit with this many parameters for each equation interpolates.
+_FULL = 0.8
+# The share of the held-out error that is then left in the residual.
+_LEFT_UNFITTED = 0.01
 
 
 def choose_size(
@@ -30,12 +36,31 @@ def choose_size(
         if interrupted:
             return replace(outcome, status="stopped"), selection
         if isinstance(problem.within, Ball) and outcome.point.loss <= problem.exact_loss:
-            # Every larger ball fits exactly too, and only the least says anything about x.
-            trials = Trials(replace(problem, sigma=0.0), outcome.point.x, report)
-            least = least_radius(trials, dataset.weighted_rows)
-            outcome = replace(least, problem=replace(least.problem, sigma=None))
+            outcome = _least_exact_ball(dataset, problem, outcome, selection, report)
         return outcome, selection
     trials = Trials(problem, start, report)
     if isinstance(problem.within, Ball):
         return least_radius(trials, dataset.weighted_rows), trials.selection()
     return least_count(trials), trials.selection()
+
+
+def _least_exact_ball(
+    dataset: Dataset,
+    problem: Problem,
+    exact: Outcome,
+    selection: Selection,
+    report: Callable[..., None] | None,
+) -> Outcome:
+    """Every larger ball fits exactly too, and only the least says anything about x.
+
+    If even that one interpolates, the data are not exact, and a little of their noise is left.
+    """
+    ball, held_out_share = problem.within, selection.risks.min() / (selection.risks[0] or 1.0)
+    assert isinstance(ball, Ball)
+    for share in (0.0, _LEFT_UNFITTED * held_out_share):
+        sigma = math.sqrt(share * problem.null_loss / dataset.weighted_rows)
+        trials = Trials(replace(problem, sigma=sigma), exact.point.x, report)
+        least = least_radius(trials, dataset.weighted_rows)
+        if ball.structure_dimension(ball.without_dust(least.point.x)) < _FULL * problem.equations:
+            break
+    return replace(least, problem=replace(least.problem, sigma=None))

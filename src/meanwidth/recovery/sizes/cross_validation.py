@@ -10,14 +10,16 @@ from meanwidth.core.results import Selection
 from meanwidth.models import LINEAR
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.dataset import Dataset
+from meanwidth.recovery.doubts.noise import luckiest_column
 from meanwidth.recovery.driver import Outcome
 from meanwidth.recovery.sizes.folds import Fold, fold_labels, make_folds
 from meanwidth.recovery.sizes.trials import Trials, small_radius
 from meanwidth.sets import Ball, Count
 
 _MAX_SIZES = 80
-# Radii are spaced so that the equivalent penalty falls by about this factor.
-_PENALTY_RATIO = 0.6
+# Radii are spaced so that the equivalent penalty falls by about this factor, with each step at
+# most so many times the last.
+_PENALTY_RATIO, _MAX_STRETCH = 0.6, 4.0
 # Counts grow by this factor, as do radii while the signal is lost. Small counts double while the
 # held-out error falls steeply, and the best is then located to the given share of itself.
 _GROWTH, _DOUBLING_LIMIT, _STEEP, _COUNT_RESOLUTION = 1.5, 8, 0.9, 0.08
@@ -94,7 +96,18 @@ class _Curve:
         exact = all(outcome.point.loss <= outcome.problem.exact_loss for outcome in self.latest)
         # A signal of many equal parts may show only at its full size, so look further for it.
         unexplained = self.totals[self.best] > _FOUND * self.totals[0]
-        return exact or (risen and past_best >= _PAST_BEST * (1 + (unexplained or self.is_lost)))
+        turned = risen and past_best >= _PAST_BEST * (1 + (unexplained or self.is_lost))
+        return exact or (turned and not self.leaves_signal)
+
+    @property
+    def leaves_signal(self) -> bool:
+        """Whether a column still stands out from the residual, as a small one does for long."""
+        problem, point = self.latest[0].problem, self.latest[0].point
+        if problem.model is not LINEAR or point.loss <= problem.exact_loss:
+            return False
+        return point.best_column_gain > 2 * luckiest_column(problem) * point.loss / max(
+            problem.n, 1
+        )
 
     def neighbours_of_best(self) -> tuple[float, float]:
         below = max((size for size in self.totals if size < self.best), default=self.best)
@@ -118,10 +131,11 @@ def _explore_radii(curve: _Curve, problem: Problem) -> None:
         radius += step
         curve.add(radius)
         before, penalty = penalty, _penalty(curve.latest)
-        if not penalty or curve.has_turned(radius):
+        if curve.has_turned(radius) or not (penalty or curve.leaves_signal):
             break
-        fall = math.log(before / penalty) if before > penalty else 0.0
-        step *= min(max(math.log(1 / _PENALTY_RATIO) / (fall or math.inf) or 1.0, 0.5), 4.0)
+        fall = math.log(before / penalty) if 0 < penalty < before else 0.0
+        stretch = math.log(1 / _PENALTY_RATIO) / fall if fall else _MAX_STRETCH
+        step *= min(max(stretch, 1 / 2), _MAX_STRETCH) if fall or problem.model is LINEAR else 1
         if curve.is_lost:
             step = (_GROWTH - 1) * radius
     below, above = curve.neighbours_of_best()

@@ -16,6 +16,8 @@ _MAX_STEPS = 60
 _LOOSE = 0.1
 # After a step of at most this many tolerances, less than half a tolerance is left to go.
 _LAST_STEP = 4
+# A fit well inside its ball is the best of all once no column explains this share of its loss.
+_STATIONARY = 1e-12
 # In the phase model, steps grow the radius by at most this factor, and search afresh while the
 # residual is above this share of y.
 _GROWTH, _LOST = 1.5, 0.1
@@ -50,7 +52,8 @@ def _newton_radius(outcome: Outcome, noise: float) -> float:
     """Where the tangent to |r(R)| meets the noise level; infinite if a larger ball is no better."""
     problem, point = outcome.problem, outcome.point
     assert isinstance(problem.within, Ball)
-    if problem.within.size_of(point.x) < problem.within.known_size / _GROWTH:
+    slack = problem.within.size_of(point.x) < problem.within.known_size / _GROWTH
+    if slack and point.best_column_gain < _STATIONARY * point.loss:
         return math.inf
     downhill = point.downhill
     if not problem.within.is_tight(point.x):

@@ -22,27 +22,28 @@ def has_tie(
 ) -> bool:
     """Whether an unused column could stand in for used ones, at no loss and no cost.
 
-    Such a column meets its optimality condition with equality, and lies in their span. Only pooled
-    columns are looked at: one that ties has always ranked alongside those it ties with.
-    Without an exact multiplier, only copies of used columns are found.
+    Such a column meets its optimality condition with equality, and lies in their span. Without an
+    exact multiplier, only pooled copies of used columns are found.
     """
-    x, norms = point.x[pool.indices], pool.norms
-    lower, upper, costs = (values[pool.indices] for values in region[:3])
+    x, (lower, upper, costs, budget, spend_all) = point.x, region
+    squares, movable = problem.design.squared_column_norms, lower < upper
     used = (x != 0) & (lower < x) & (x < upper)
-    idle = ~used & (lower < upper)
-    slack = not region.spend_all and region.costs @ np.abs(point.x) < region.budget * (1 - _TIED)
-    if (slack or not region.budget) and not problem.design.squared_column_norms.all():
-        return bool((region.lower < region.upper)[problem.design.squared_column_norms == 0].any())
+    slack = not spend_all and costs @ np.abs(x) < budget * (1 - _TIED)
+    if (slack or not budget) and not squares.all() and movable[squares == 0].any():
+        return True
     if multiplier is None:
-        prices = np.zeros(x.size) if slack else costs * reciprocal(norms)
-        return _has_copy(pool.columns, used, lower < upper, prices)
-    correlations = point.downhill[pool.indices]
-    surplus = np.where(lower < 0, np.abs(correlations), correlations) - multiplier * costs
-    tied = idle & (np.abs(surplus) < _TIED * math.sqrt(point.loss) * norms)
+        pooled = pool.indices
+        prices = np.zeros(len(pool)) if slack else costs[pooled] * reciprocal(pool.norms)
+        return _has_copy(pool.columns, used[pooled], movable[pooled], prices)
+    surplus = np.where(lower < 0, np.abs(point.downhill), point.downhill) - multiplier * costs
+    tied = (surplus * surplus < (_TIED**2 * point.loss) * squares) & movable & ~used
     if not tied.any():
         return False
-    columns = pool.columns[used | tied]
-    return bool(np.linalg.matrix_rank(columns, ORTHOGONAL) < len(columns))
+    suspects = np.flatnonzero(used | tied)
+    if suspects.size > problem.y.size:
+        return True
+    columns = problem.design.columns(suspects) * reciprocal(np.sqrt(squares[suspects]))[:, None]
+    return bool(np.linalg.matrix_rank(columns, ORTHOGONAL) < suspects.size)
 
 
 def _has_copy(columns: Array, used: Array, movable: Array, prices: Array) -> bool:

@@ -22,6 +22,7 @@ _SUSPECT_WORK = 1e5
 # Without `certify`, the most that the set-up may cost, in the multiplications of a Gram matrix.
 # A QR factorisation costs a few Gram matrices, and copying an entry many multiplications.
 _CHEAP_SETUP, _QR_COST, _COPY_COST = 2e7, 5, 32
+_SVD_COST = 8
 # The Gram matrix of this many columns takes 200 MB.
 _MAX_COLUMNS = 5000
 # Up to this many columns the cheap nodes of leaps and bounds outweigh its weaker bound.
@@ -38,7 +39,7 @@ def can_prove(problem: Problem) -> bool:
     if s == 0:
         return len(within.keep) <= pool_capacity(design)
     setup = rows * d * (_QR_COST * d if rows > d else d if s > 1 else _COPY_COST)
-    if not problem.certify and setup > _CHEAP_SETUP:
+    if (not problem.certify and setup > _CHEAP_SETUP) or not problem.budget.affords(setup):
         return False
     if not (design.dense or pool_capacity(design) == d) or (s > 1 and d > _MAX_COLUMNS):
         return False
@@ -94,7 +95,7 @@ def _relaxations(
 ) -> tuple[float, Leaps | None, Perspective | None]:
     """The bound that all columns together give, and the better of the bounds for nodes, if any."""
     d, rows = columns.shape
-    if d >= rows or s == 1:
+    if d >= rows or s == 1 or not problem.budget.affords(_SVD_COST * d**3):
         return 0.0, None, None
     signed = problem.within.ordered  # leaps and bounds can make no use of signs
     if problem.certify and (signed or d > _LEAPS_COLUMNS) and d <= _MAX_PERSPECTIVE_COLUMNS:
