@@ -172,6 +172,7 @@ def test_ctrl_c_saves_the_best_point_as_stopped(meanwidth, monkeypatch):
         ("table.csv --target yy --drop id", "did you mean 'y'?"),
         ("table.csv --target y", "--drop 'id'"),
         ("A.npy y.npy --model quadratic", "model"),
+        ("table.csv table.csv:y", "--target y"),
         ("A.npy y.npy --sigma -1", "sigma"),
         ("A.npy y.npy --sigma much", "--sigma"),
         ("A.npy y.npy --set l1:-1", "radius"),

@@ -1,5 +1,7 @@
 """Dask arrays give the answers that the same matrix gives in memory."""
 
+import subprocess
+import sys
 from collections import Counter
 from itertools import pairwise
 
@@ -168,3 +170,12 @@ def test_a_bad_entry_is_named_by_its_place_in_the_whole_matrix(model, value):
 def test_text_is_refused():
     with pytest.raises(TypeError, match="A must hold numbers"):
         mw.recover(da.from_array(np.array([["a"]])), [1.0])
+
+
+def test_a_fit_without_the_distributed_scheduler_loaded():
+    script = (
+        "import dask.array as da, meanwidth as mw, numpy as np;"
+        "A = np.random.default_rng(0).standard_normal((300, 20));"
+        "assert all(mw.recover(da.from_array(A, (100, -1)), y).ok for y in A.T[:2])"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

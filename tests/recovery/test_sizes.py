@@ -147,3 +147,10 @@ def test_a_path_is_never_worse_than_separate_fits(model):
     for within, fit in zip(sets, mw.path(A, y, sets, model=model), strict=True):
         assert fit.risk <= mw.recover(A, y, within, model=model).risk * (1 + 1e-6)
         assert within is None or fit.within.contains(fit.x)
+
+
+def test_a_cross_validated_phase_radius_does_not_overfit():
+    x0 = np.r_[np.ones(4), np.zeros(146)]
+    A, y = mw.simulate(x0, n=90, sigma=0.05, model="phase", seed=1)
+    fit = mw.recover(A, y, mw.L1Ball(), model="phase")
+    assert fit.ok and mw.distance(fit.x, x0, "phase") < 0.03

@@ -209,3 +209,8 @@ def test_a_problem_too_large_to_simulate_gets_a_sufficient_n():
 def test_unreachable_goals_and_impossible_arguments_say_why(within, x0, options, message):
     with pytest.raises(ValueError, match=message):
         mw.plan(within, x0, **options)
+
+
+def test_a_small_matrix_of_signs_may_be_singular():
+    chance = mw.predict(None, np.arange(1.0, 5), n=4, sigma=0, design="rademacher").probability
+    assert chance == pytest.approx(11 / 32, abs=0.1)  # the share of 4 x 4 ones that are regular

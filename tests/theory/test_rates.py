@@ -163,3 +163,8 @@ def test_the_upper_bound_is_where_its_inequality_begins_to_hold():
 def test_impossible_arguments(within, changes, message):
     with pytest.raises(ValueError, match=message):
         mw.rates(within, **{"d": 10, "n": 5, "sigma": 1} | changes)
+
+
+def test_a_signal_too_long_for_the_ball_is_refused():
+    with pytest.raises(ValueError, match="signal_norm is 5"):
+        mw.rates(mw.L1Ball(1), d=200, n=100, sigma=1, model="phase", signal_norm=5)

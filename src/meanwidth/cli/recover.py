@@ -152,9 +152,19 @@ def _roles(
     first: str, second: str | None, target: str | None, masks: str | None
 ) -> tuple[str, str]:
     """The files that hold A and y."""
+    from meanwidth.files.sources import Source
+    from meanwidth.files.tables import TABLE_SUFFIXES
+
     if sum(given is not None for given in (second, target, masks)) != 1:
         raise ValueError(
             "give A and y as two files (or data.mat:A data.mat:y), or one table and --target "
             "COLUMN, or --masks FILE and one file for y"
+        )
+    of_y = Source.parse(second or "")
+    one_table = of_y.suffix in TABLE_SUFFIXES and not of_y.suffix.startswith(".xls")
+    if one_table and Source.parse(first) == Source(of_y.path):
+        raise ValueError(
+            f"{first} would give both A and y, so y would be fitted by itself; write "
+            f"{first} --target {of_y.part or 'COLUMN'}"
         )
     return masks or first, second or first

@@ -1,6 +1,7 @@
 """A Dask array, worked on one block of rows at a time and never gathered."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import accumulate, pairwise
@@ -127,6 +128,8 @@ def _merged(tasks: list[Delayed], merge: Callable[[list[Any]], Any]) -> Any:
 
 
 def _compute(tasks: list[Delayed]) -> tuple[Any, ...]:
+    if "distributed" not in sys.modules:  # restoring its setting below would then erase them all
+        return dask.compute(*tasks)
     # Vectors travel inside the graph: scattered, as Dask advises, they would die with a worker.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         return dask.compute(*tasks)

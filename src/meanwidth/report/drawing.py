@@ -34,7 +34,7 @@ def label_plainly(axis: Any) -> None:
 
     low, high = axis.get_view_interval()
     if high / low < 300 and low > 1e-4 and high < 1e6:
-        steps = (1, 2, 5) if high / low > 12 else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        steps = (1, 2, 5) if high / low > 6 else (1, 1.5, 2, 3, 4, 5, 6, 8)
         axis.set_major_locator(ticker.LogLocator(subs=steps))
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(ticker.NullFormatter())

@@ -33,6 +33,10 @@ _CLEAR_OF_NOISE = 2
 # Measurements for each free entry from which the phase formulas are rough, and from which sharp.
 _ROUGH_OVERSAMPLING, _OVERSAMPLING = 3, 4
 _FEWEST_INTENSITIES = 40
+# Up to this many times that number, a relative error above the second brings false minima too.
+_MARGINAL, _LARGE_ERROR = 1.5, 0.15
+# With fewer rows, a matrix of signs is often singular.
+_FEWEST_UNIVERSAL = 30
 # The spiked-matrix formula errs by up to 30% where the signal's direction is being lost.
 _LOSING_DIRECTION = (0.8, 2.5)
 
@@ -81,10 +85,20 @@ class Forecaster:
         if self._phase:
             if self._sigma == 0:
                 return Forecast(doubt="no formula is known for exact phase recovery")
-            return self._noisy_phase(n)
+            forecast = self._noisy_phase(n)
+            marginal = n < _MARGINAL * self._sharp_phase_n
+            if marginal and (forecast.error or 0) > _LARGE_ERROR * self._norm:
+                return forecast._replace(doubt=forecast.doubt or _FEW)
+            return forecast
         if isinstance(within, Count):
-            return self._linear_count(within, self._parts * n)
-        return self._linear_convex(self._parts * n)
+            forecast = self._linear_count(within, self._parts * n)
+        else:
+            forecast = self._linear_convex(self._parts * n)
+        if n < _FEWEST_UNIVERSAL and not ensemble.gaussian and not forecast.interpolates:
+            return forecast._replace(
+                doubt="so few rows need not act as Gaussian ones", fixes_n=False
+            )
+        return forecast
 
     @cached_property
     def threshold(self) -> float:
@@ -205,8 +219,7 @@ class Forecaster:
                 return Forecast(doubt=_FEW)
             if _LOSING_DIRECTION[0] < share < _LOSING_DIRECTION[1]:
                 return Forecast(Estimate(error), doubt="the signal is near the noise level")
-            sharp = n >= max(_OVERSAMPLING * self.threshold, _FEWEST_INTENSITIES)
-            return Forecast(Estimate(error), doubt="" if sharp else _FEW)
+            return Forecast(Estimate(error), doubt="" if n >= self._sharp_phase_n else _FEW)
         if self._sigma > self._norm**2:
             return Forecast(doubt="no formula is known for a weak signal in this set")
         if n < self._phase_threshold:
@@ -224,6 +237,10 @@ class Forecaster:
     def _free_phase_error(self, n: int) -> errors.PhaseError:
         entries = max(self._cone.dimension / self._parts, 1)
         return errors.free_phase_error(entries, n, self._sigma, self._norm, self._parts == 2)
+
+    @property
+    def _sharp_phase_n(self) -> float:
+        return max(_OVERSAMPLING * self.threshold, _FEWEST_INTENSITIES)
 
     @cached_property
     def _phase_threshold(self) -> float:

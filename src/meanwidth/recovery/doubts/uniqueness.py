@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from meanwidth.core.arrays import reciprocal, squared_norm
+from meanwidth.core.arrays import Array, reciprocal, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.driver import Outcome
@@ -70,7 +70,7 @@ def _spans_every_column(problem: Problem, point: Point) -> bool:
     columns = problem.design.columns(support)
     lengths = np.linalg.norm(columns, axis=1)
     basis = np.linalg.qr((columns[lengths > 0] / lengths[lengths > 0, None]).T)[0]
-    probe = problem.rng.random(problem.d).astype(problem.dtype)
+    probe: Array = problem.rng.random(problem.d).astype(problem.dtype)
     if isinstance(problem.within, Intervals):
         lower, upper = problem.within.bounds
         probe *= lower < upper

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.results import Selection
+from meanwidth.models import PHASE
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.dataset import Dataset
 from meanwidth.recovery.driver import Outcome, solve_nearby
@@ -13,12 +14,12 @@ from meanwidth.recovery.sizes.cross_validation import cross_validate
 from meanwidth.recovery.sizes.least_count import least_count
 from meanwidth.recovery.sizes.least_radius import least_radius
 from meanwidth.recovery.sizes.trials import Trials, resized
-from meanwidth.sets import Ball
+from meanwidth.sets import Ball, L2Ball
 
-# An exact fit with this many parameters for each equation interpolates.
-_FULL = 0.8
-# The share of the held-out error that is then left in the residual.
-_LEFT_UNFITTED = 0.01
+# A linear fit with this many parameters for each equation is crowded; a phase fit with half.
+_CROWDED = 0.8
+# The shares of the held-out error that are left in the residual, in turn; the last is for phase.
+_LEFT_UNFITTED = (0.0, 0.01, 0.2)
 
 
 def choose_size(
@@ -35,8 +36,8 @@ def choose_size(
         outcome = solve_nearby(resized(problem, size), neighbour if start is None else start)
         if interrupted:
             return replace(outcome, status="stopped"), selection
-        if isinstance(problem.within, Ball) and outcome.point.loss <= problem.exact_loss:
-            outcome = _least_exact_ball(dataset, problem, outcome, selection, report)
+        if _overfits(outcome):
+            outcome = _backed_off(dataset, problem, outcome, selection, report)
         return outcome, selection
     trials = Trials(problem, start, report)
     if isinstance(problem.within, Ball):
@@ -44,23 +45,41 @@ def choose_size(
     return least_count(trials), trials.selection()
 
 
-def _least_exact_ball(
+def _is_crowded(outcome: Outcome) -> bool:
+    problem, ball = outcome.problem, outcome.problem.within
+    assert isinstance(ball, Ball)
+    parameters = ball.structure_dimension(ball.without_dust(outcome.point.x))
+    return parameters >= _CROWDED / problem.model.degree * problem.equations
+
+
+def _overfits(outcome: Outcome) -> bool:
+    problem = outcome.problem
+    if not isinstance(problem.within, Ball):
+        return False
+    # Intensities fix far fewer parameters, and the grid of radii is coarse there.
+    sparsifies = problem.model is PHASE and not isinstance(problem.within, L2Ball)
+    return outcome.point.loss <= problem.exact_loss or (sparsifies and _is_crowded(outcome))
+
+
+def _backed_off(
     dataset: Dataset,
     problem: Problem,
-    exact: Outcome,
+    loose: Outcome,
     selection: Selection,
     report: Callable[..., None] | None,
 ) -> Outcome:
-    """Every larger ball fits exactly too, and only the least says anything about x.
+    """Held-out risk hardly tells apart the balls that all but fit y, so take the least of them.
 
-    If even that one interpolates, the data are not exact, and a little of their noise is left.
+    If that one is crowded, the data are not exact, and a little of their noise is left unfitted.
     """
-    ball, held_out_share = problem.within, selection.risks.min() / (selection.risks[0] or 1.0)
-    assert isinstance(ball, Ball)
-    for share in (0.0, _LEFT_UNFITTED * held_out_share):
-        sigma = math.sqrt(share * problem.null_loss / dataset.weighted_rows)
-        trials = Trials(replace(problem, sigma=sigma), exact.point.x, report)
+    held_out = selection.risks.min() / (selection.risks[0] or 1.0) * problem.null_loss
+    least = loose
+    for share in _LEFT_UNFITTED[: 1 + problem.model.degree]:
+        if max(noise := share * held_out, problem.exact_loss) < loose.point.loss:
+            continue
+        sigma = math.sqrt(noise / dataset.weighted_rows)
+        trials = Trials(replace(problem, sigma=sigma), least.point.x, report)
         least = least_radius(trials, dataset.weighted_rows)
-        if ball.structure_dimension(ball.without_dust(least.point.x)) < _FULL * problem.equations:
+        if not _is_crowded(least):
             break
     return replace(least, problem=replace(least.problem, sigma=None))
