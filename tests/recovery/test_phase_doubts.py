@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 from support import codes, gaussian, problem
 
 import meanwidth as mw
@@ -101,3 +102,90 @@ def test_photon_noise_is_no_outlier():
     for seed in range(10):
         A, y, _ = problem(400, 40, model="phase", seed=seed)
         assert recover(A, np.random.default_rng(seed).poisson(200 * y)).ok
+
+
+def noisy_fit(A, x, within=None, noise=0.01, **options):
+    y = abs(A @ x) ** 2
+    return recover(
+        A, y + noise * np.random.default_rng(1).standard_normal(y.size), within, **options
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_noise_does_not_hide_repeated_measurements(seed):
+    rng = np.random.default_rng(seed)
+    A, x0 = gaussian(rng, (120, 12)), gaussian(rng, 12)
+    for rows in (12, 13):
+        assert not noisy_fit(np.tile(A[:rows], (6, 1)), x0).ok
+    assert noisy_fit(np.tile(A, (2, 1)), x0).ok
+    assert "not_unique" in codes(noisy_fit(np.fft.fft(np.eye(48))[:, :12], x0, dtype=float))
+    assert "not_unique" in codes(noisy_fit(np.sign(A), np.r_[1, -3, np.zeros(10)], mw.Sparse(2)))
+    assert noisy_fit(np.sign(A), np.r_[1, -3, 2, 1, np.zeros(8)], mw.Sparse(4)).ok
+
+    masks = np.tile(np.exp(2j * np.pi * rng.random((8, 8))), (4, 1, 1))
+    y = abs(np.fft.fft2(masks * gaussian(rng, (8, 8), complex), norm="ortho")) ** 2
+    y += 1e-3 * rng.standard_normal(y.shape)
+    assert "not_unique" in codes(recover(mw.MaskedFourier(masks), y))
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("stored", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("within", [mw.Sparse(4), mw.L1Ball(4)])
+def test_entries_that_share_no_row_have_separate_signs(within, stored, noise):
+    rng = np.random.default_rng(0)
+    A = scipy.linalg.block_diag(*gaussian(rng, (4, 60, 10)))
+    x0 = np.zeros(40)
+    x0[::10] = 1, -1, 1, -1
+    (doubt,) = noisy_fit(stored(A), x0, within, noise).doubts
+    assert doubt.code == "not_unique" and "share no measurement" in doubt.message
+
+    chain = np.zeros((180, 40))
+    for k in range(3):
+        chain[60 * k : 60 * k + 60, 10 * k : 10 * k + 20] = gaussian(rng, (60, 20))
+    fit = noisy_fit(stored(np.r_[A, chain]), x0, within, noise)
+    assert fit.ok and mw.distance(fit.x, x0, "phase") < 0.05
+
+
+def test_a_false_minimum_that_two_starts_share_does_not_end_the_search():
+    x0 = np.zeros(100)
+    x0[10::25] = 1, -1, 1, -1
+    A, y = mw.simulate(x0, n=200, model="phase", design="correlated:0.99", seed=0)
+    assert mw.distance(recover(A, y, mw.Sparse(4)).x, x0, "phase") < 1e-6
+
+    rng = np.random.default_rng(9)
+    A, x0 = rng.standard_normal((200, 100)).cumsum(axis=1), np.zeros(100)
+    x0[rng.choice(100, 4, replace=False)] = rng.standard_normal(4)
+    assert mw.distance(noisy_fit(A, x0, mw.Sparse(4), 0).x, x0, "phase") < 1e-6
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_real_design_in_another_basis_hides_the_conjugate(noise):
+    rng = np.random.default_rng(0)
+    real, x0 = gaussian(rng, (200, 20)), gaussian(rng, 20, complex)
+    mixing, phases = gaussian(rng, (20, 20), complex), np.exp(2j * np.pi * rng.random(200))
+    unitary = np.linalg.qr(mixing)[0]
+    designs = real * phases[:20], real @ unitary, phases[:, None] * real @ unitary, real @ mixing
+    for A in designs:
+        assert any("conjugate" in doubt.message for doubt in noisy_fit(A, x0, noise=noise).doubts)
+
+
+def test_a_residual_that_is_signal_needs_no_sigma_to_be_doubted():
+    rng = np.random.default_rng(0)
+    A, C = rng.standard_normal((300, 30)), gaussian(rng, (300, 30), complex)
+    fits = {
+        "too small a set": noisy_fit(A, 1.0 * (np.arange(30) < 6), mw.Sparse(4), 0),
+        "wrong field": noisy_fit(C, gaussian(rng, 30, complex), noise=0, dtype=float),
+        "amplitudes": recover(A, abs(A @ gaussian(rng, 30))),
+    }
+    for name, fit in fits.items():
+        assert "poor_fit" in codes(fit), name
+
+
+def test_few_photons_are_rarely_doubted():
+    verdicts = []
+    for n, photons in ((2000, 1), (500, 5), (150, 30), (150, 1000)):
+        for seed in range(40):
+            A, y, _ = problem(n, 10, model="phase", field=(float, complex)[seed % 2], seed=seed)
+            counts = np.random.default_rng([seed, n]).poisson(photons * y / y.mean())
+            verdicts.append(recover(A, counts).ok)
+    assert np.mean(verdicts) >= 0.97

@@ -34,7 +34,17 @@ _SAME_PLACE, _SAME_LOSS = 0.15, 1e-4
 _REPEATS, _SAMPLED_FREQUENCIES = 0.2, 4096
 # The fitted level exceeds the true one by up to this many times the squared relative error.
 _INFLATION = 2.0
+# Rows below this share of the mean intensity are dark; their excess counts at this normal score.
+_DARK, _SIGNIFICANT = 0.4, 3.0
+# Missing this share of the power is a relative error of over 0.2 in A x, and often more in x.
+_STRAY = 0.05
 _PROBES = 4
+
+
+def _count_distinct(intensities: Array) -> int:
+    """How many positive values there are, up to rounding."""
+    lit = np.sort(intensities[intensities > 0])
+    return lit.size - int(np.count_nonzero(np.diff(lit) <= 1e-11 * lit[1:]))
 
 
 class Evidence:
@@ -119,17 +129,38 @@ class Evidence:
         return share * self.problem.n / self.spare
 
     @cached_property
+    def repeats(self) -> bool:
+        """Whether intensities repeat before noise, as when rows do up to a factor."""
+        values, per_power = self.problem.y if self.exact else self.point.z, self.frame.per_power
+        if isinstance(self.frame, Masks):
+            values, per_power = (
+                each.reshape(len(self.frame.masks), -1)[:, :_SAMPLED_FREQUENCIES]
+                for each in (values, per_power)
+            )
+        intensities = (values if self.exact else squared_modulus(values)) * per_power
+        lit = int(np.count_nonzero(intensities > 0))
+        return _count_distinct(intensities) < (1 - _REPEATS) * lit
+
+    @cached_property
+    def distinct(self) -> int:
+        """The measurements, less those that repeat another whatever the signal."""
+        problem = self.problem
+        if not self.repeats:
+            return problem.n
+        probe = np.random.default_rng(0).standard_normal(problem.unknowns)
+        z = problem.forward(probe.view(problem.dtype))
+        intensities = squared_modulus(z) * self.frame.per_power
+        return min(_count_distinct(intensities), problem.n)
+
+    @cached_property
     def looks_random(self) -> bool:
         """Whether the design behaves as a random one, for which a close fit is the only one."""
         frame = self.frame
-        y = self.problem.y * frame.per_power
-        if isinstance(frame, Masks) and len(frame.masks) > 1:
-            y = y.reshape(len(frame.masks), -1)[:, :_SAMPLED_FREQUENCIES]
-        elif not isinstance(frame, PackedRows) or not frame.has_full_row:
+        coded = isinstance(frame, Masks) and len(frame.masks) > 1
+        if not (coded or (isinstance(frame, PackedRows) and frame.has_full_row)) or self.repeats:
             return False
-        if self.exact:  # rows that repeat, up to a factor, make intensities repeat
-            y = np.sort(y[y > 0])
-            return bool(np.count_nonzero(np.diff(y) <= 1e-12 * y[1:]) < _REPEATS * y.size)
+        if self.exact:
+            return True
         values, trust = self.amplitudes.values[0], self.amplitudes.trust[0]
         return inner((values * values) ** 2, trust) < _SPECKLE * float(trust.sum())
 
@@ -140,6 +171,30 @@ class Evidence:
         surely = 1 + 4 / math.sqrt(self.spare) + 30 / self.spare**2
         ceiling = min(_CLEARLY_TRUE[self.frame.wave] * spare_share**3, _CLEARLY_TRUE[np.float32])
         return self.looks_random and surely * self.unexplained < ceiling
+
+    @cached_property
+    def stray_light(self) -> float:
+        """The excess of y where the fit is dark, as a share of its mean; 0 if chance explains it.
+
+        A part of the signal that the fit misses adds its power to every row. Noise has no such
+        mean, even if it grows with the intensity, and dark rows show it best.
+        """
+        trust, per_power = self.amplitudes.trust[0], self.frame.per_power
+        fitted, residual = (
+            squared_modulus(self.point.z) * per_power,
+            self.point.residual * per_power,
+        )
+        level = np.average(fitted + residual, weights=trust) if trust.any() else 0.0
+        weights = trust * (fitted < _DARK * level)
+        excess = weights * residual
+        if excess.sum() <= _SIGNIFICANT * math.sqrt(squared_norm(excess)):
+            return 0.0
+        return float(excess.sum() / weights.sum() / level)
+
+    @property
+    def misses_signal(self) -> bool:
+        """Whether much of the residual is signal, however many starts agree on the fit."""
+        return self.stray_light > _STRAY
 
     def distance(self, x: Array) -> float:
         """The distance to x up to a global phase, relative to the larger of the two."""

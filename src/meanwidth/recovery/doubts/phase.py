@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from meanwidth.core.arrays import squared_modulus, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point
 from meanwidth.recovery.doubts.noise import SURPRISING, residual_check
 from meanwidth.recovery.driver import Outcome, solve
-from meanwidth.recovery.look_alikes import look_alikes
+from meanwidth.recovery.look_alikes import look_alikes, separate_signs
 from meanwidth.recovery.phase_evidence import Evidence
 from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.phase.frames import Masks
@@ -29,6 +31,8 @@ _LEAST_POWER = 1e-18
 _OUTLIER_SHARE, _OUTLIER_RATIO = 0.25, 50.0
 # A bright row may dominate the gradient innocently, unless its loss is this many times the mean.
 _MISSED = 6.0
+# Photon noise leaves dim rows no more than this many times their share, by intensity, of the loss.
+_IN_STEP = 1.7
 # A fit that misses this share of the mean of y has not got the signal's size right.
 _SHORTFALL = 0.25
 # A design of at most this many entries is cheap enough for several more searches.
@@ -53,16 +57,16 @@ def checks(outcome: Outcome) -> Iterator[Check]:
 def _second_opinions(outcome: Outcome, evidence: Evidence) -> Iterator[Refined]:
     """Fresh searches, where one start ended the first although the design may hide other fits."""
     problem = outcome.problem
-    if outcome.status == "stopped" or problem.n <= evidence.freedom or not outcome.point.x.any():
+    too_few = evidence.distinct <= evidence.freedom
+    if outcome.status == "stopped" or too_few or not outcome.point.x.any():
         return
-    if evidence.exact:
+    searches = int(len(outcome.attempts) == 1 and not (evidence.exact or evidence.clearly_true))
+    if (evidence.exact or evidence.repeats) and not evidence.looks_random:
         small = math.prod(problem.design.shape) <= _SMALL_ENTRIES
         # An image's Fourier magnitudes hide only the look-alikes, which are tried directly.
         image = isinstance(evidence.frame, Masks) and len(evidence.frame.masks) == 1
         image &= sum(side > 1 for side in problem.design.signal_shape) > 1
-        searches = 0 if evidence.looks_random or image else _SMALL_SEARCHES if small else 1
-    else:
-        searches = len(outcome.attempts) == 1 and not evidence.clearly_true
+        searches = searches if image else _SMALL_SEARCHES if small else 1
     for count in range(searches):
         yield from solve(replace(problem, seed=problem.seed + count + 1)).attempts
 
@@ -108,6 +112,10 @@ def _fit(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
         )
     if evidence.clearly_true:
         return Check("poor_fit", True, "The residual is far below that of a false minimum.")
+    if evidence.misses_signal:
+        share = evidence.stray_light
+        message = f"Where the fit is dark, y still has {share:.0%} of its mean, unlike noise."
+        return Check("poor_fit", False, message, _NO_FIT)
     if evidence.found_again(attempts):
         return Check("poor_fit", True, "Independent starts reached the same minimum.")
     if problem.sigma is not None and not evidence.exceeds_noise and evidence.error < _PRECISE:
@@ -126,24 +134,42 @@ def _shortfall(evidence: Evidence) -> float:
 
 def _outlier(evidence: Evidence) -> int | None:
     """A row that holds much of the loss, or of its gradient if the fit has bent to meet it."""
-    squares = evidence.point.residual**2
-    pulls = squares * squared_modulus(evidence.point.z) * evidence.frame.per_power
+    squares, fitted = evidence.point.residual**2, squared_modulus(evidence.point.z)
+    pulls = squares * fitted * evidence.frame.per_power
     threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, 0.8))
     if evidence.spare >= _OUTLIER_RATIO / 2:
         for shares in (squares, pulls):
             row = int(shares.argmax())
-            if shares[row] > threshold * shares.sum() and squares[row] > _MISSED * squares.mean():
-                return row
+            missed = squares[row] > _MISSED * squares.mean()
+            if missed and shares[row] > threshold * shares.sum():
+                return None if evidence.clearly_true and _is_photon_noise(evidence, row) else row
     return None
+
+
+def _is_photon_noise(evidence: Evidence, row: int) -> bool:
+    """Whether the other rows show a variance in step with the intensity that explains this one."""
+    squares, fitted = evidence.point.residual**2, squared_modulus(evidence.point.z)
+    levels = fitted * evidence.frame.per_power
+    # A fit that has bent to meet an outlier is brighter there than Gaussian rows ever are.
+    if levels[row] > 2 * (math.log(levels.size) + 3) * levels.mean():
+        return False
+    others = np.arange(squares.size) != row
+    dark = others & (fitted < fitted.mean())
+    if not fitted[dark].any():
+        return False
+    rate = squares[others].sum() / fitted[others].sum()
+    in_step = squares[dark].sum() <= _IN_STEP * rate * fitted[dark].sum()
+    return bool(in_step and squares[row] <= SURPRISING**2 * rate * fitted[row])
 
 
 def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
     problem, x = evidence.problem, evidence.point.x
     # Signs take a measurement beyond the parameters, unless there is one entry or x = 0.
     needed = evidence.freedom + (evidence.freedom > 1) if x.any() else evidence.entries
-    if problem.n < needed:
+    if evidence.distinct < needed:
+        kind = "distinct measurements" if evidence.distinct < problem.n else "measurements"
         message = (
-            f"{problem.n} measurements cannot fix {evidence.freedom} parameters and their signs."
+            f"{evidence.distinct} {kind} cannot fix {evidence.freedom} parameters and their signs."
         )
         return Check("not_unique", False, message, _MORE)
     if _has_blind_spot(evidence):
@@ -152,6 +178,10 @@ def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
     for other, cause, remedy in look_alikes(problem, x):
         if _is_rival(evidence, problem.at(other), 1e-6):
             return Check("not_unique", False, f"{cause} fits as well.", remedy)
+    for other in separate_signs(problem, x):
+        if _is_rival(evidence, problem.at(other), 1e-3 if evidence.exact else _PRECISE):
+            message = "Parts of x share no measurement, so each has a sign or phase of its own."
+            return Check("not_unique", False, message, "Add measurements that involve both.")
     for attempt in attempts:
         if _is_rival(evidence, attempt.point, 1e-3 if evidence.exact else _DISTANT):
             distance = evidence.distance(attempt.point.x)

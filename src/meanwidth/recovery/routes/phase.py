@@ -81,11 +81,16 @@ def _many_masks(problem: Problem) -> bool:
     return isinstance(frame, Masks) and len(frame.masks) >= _MANY_MASKS
 
 
+def _only_products(problem: Problem) -> bool:
+    return not isinstance(balanced(problem), PackedRows | Masks)
+
+
 def _many_products(problem: Problem) -> bool:
-    frame = balanced(problem)
-    return not isinstance(frame, PackedRows | Masks) and (
-        _plenty(problem) or not can_whiten(problem)
-    )
+    return _only_products(problem) and _plenty(problem)
+
+
+def _cannot_whiten(problem: Problem) -> bool:
+    return _only_products(problem) and not can_whiten(problem) and not _plenty(problem)
 
 
 def _sparse(problem: Problem) -> bool:
@@ -161,15 +166,16 @@ def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
     if evidence.exact or (evidence.clearly_true and not evidence.exceeds_noise):
         return True
     ties = sum(attempt.point.loss <= _TIE * best.loss for attempt in attempts)
-    if problem.y.size >= _LARGE and ties > 1:
+    # Overlapping guesses at a sparse signal tie even where they have all missed it.
+    if problem.y.size >= _LARGE and ties > 1 and not (_sparse(problem) and evidence.misses_signal):
         return True
-    lavish = problem.n >= _LAVISH * (evidence.capacity + _LAVISH)
+    lavish = evidence.distinct >= _LAVISH * (evidence.capacity + _LAVISH)
     if not lavish and len(attempts) < lucky_starts(problem):
         return False
     explained = problem.sigma is not None and not evidence.exceeds_noise
-    confirmed = evidence.found_again(attempts)
+    confirmed = evidence.found_again(attempts) and not evidence.misses_signal
     needed = _RELIABLE_IF_SPARSE if evidence.capacity > evidence.freedom else _RELIABLE
-    reliable = confirmed and problem.n >= needed * evidence.capacity
+    reliable = confirmed and evidence.distinct >= needed * evidence.capacity
     if len(attempts) >= _ENOUGH_STARTS:
         return explained or reliable or evidence.freedom >= _INTERPOLATING * problem.n
     return (confirmed and explained) or (reliable and not evidence.exceeds_noise)
@@ -191,8 +197,9 @@ TABLE = Table(
         (origin, lambda problem: not _measures(problem) or not problem.null_loss),
         _row(kaczmarz, _many_rows),
         _row(mask_sweeps, _many_masks),
-        _row(gamp, _sparse),
         _row(spectral, _many_products),
+        _row(gamp, _sparse),
+        _row(spectral, _cannot_whiten),
         _row(vamp, _determined),
         _row(reflections, _needs_projections),
         _row(random_restarts, _luck_may_help),
