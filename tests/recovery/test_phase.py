@@ -151,7 +151,7 @@ def test_a_large_operator_is_only_multiplied():
     A, x0, products = A.tocsr(), gaussian(rng, 3000), []
     operator = LinearOperator(A.shape, lambda x: products.append(1) or A @ x, A.T.dot, dtype=float)
     assert error(recover(operator, (A @ x0) ** 2), x0) < 1e-7
-    assert len(products) < 1000
+    assert len(products) < A.shape[1] / 2  # far fewer than fetching the columns would take
 
 
 @pytest.mark.parametrize("n", [100, 400])
@@ -278,3 +278,16 @@ def test_a_sparse_signal_among_correlated_columns(field):
             110, 144, 5, sigma=0.02, model="phase", field=field, correlation=0.9, seed=seed
         )
         assert recover(A, y, mw.Sparse(5)).risk <= risk(A, y, x0)
+
+
+def test_a_sparse_signal_under_a_very_tall_operator():
+    A, x0 = gaussian(np.random.default_rng(0), (33000, 100)), (np.arange(100) < 10) / 10**0.5
+    y = (A @ x0) ** 2 + 0.1 * np.random.default_rng(1).standard_normal(len(A))
+    fit = recover(aslinearoperator(A), y, mw.Sparse(10))
+    assert fit.ok and error(fit, x0) < 0.01
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_start_of_far_too_large_a_scale():
+    A, y, x0 = problem(200, 20, model="phase", field=complex)
+    assert error(recover(A, y, start=1e20 * (x0 + 1)), x0) < 1e-6

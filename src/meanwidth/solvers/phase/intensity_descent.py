@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.conditioning import search_frame
 from meanwidth.solvers.phase.intensities import intensity_loss
@@ -16,13 +16,19 @@ _MAX_STEPS = 3000
 _STRICTNESS = 0.3
 # Below this share of the exact loss, only the rounding of single-precision data is left to fit.
 _ROUNDING_SHARE = 0.1
+# A start with this many times the loss of x = 0 is scaled to y, or single precision may overflow.
+_FAR_TOO_BRIGHT = 1e6
 
 
 def intensity_descent(problem: Problem, start: Point) -> Refined:
     """Minimise |y - |A x|^2|^2 with exact line searches."""
     if start.loss <= max(problem.zero_loss, _ROUNDING_SHARE * problem.exact_loss):
         return Refined(start, converged=True)
-    x, converged = descend_together([problem], start.x[None], start.z[None])
+    x, z = start.x, start.z
+    if start.loss > _FAR_TOO_BRIGHT * problem.null_loss:
+        dimming = np.sqrt(np.abs(problem.y).sum() / squared_norm(z))
+        x, z = dimming * x, dimming * z
+    x, converged = descend_together([problem], x[None], z[None])
     point = problem.at(x[0])
     return keep_best(problem, start, point, bool(converged[0]))
 
