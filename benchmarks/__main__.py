@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
@@ -16,7 +17,9 @@ def main(suite="*", text=""):
         for benchmark in import_module(f"benchmarks.{file.stem}").BENCHMARKS:
             if text in benchmark.name:
                 try:
-                    print(run(benchmark), flush=True)
+                    with redirect_stdout(None):  # some peers narrate their work
+                        row = run(benchmark)
+                    print(row, flush=True)
                 except FileNotFoundError as missing:
                     print(f"Skipped {benchmark.name}: {missing}", file=sys.stderr)
 

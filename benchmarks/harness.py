@@ -43,6 +43,10 @@ def seconds(call, budget=0.3, most=15):
     return statistics.median(times)
 
 
+def _times(ratio):
+    return f"{ratio:.{2 if ratio < 0.2 else 1 if ratio < 20 else 0}f}x"
+
+
 def run(benchmark):
     """A Markdown row: the median times over the seeds, and the median and worst ratio."""
     ours, theirs, winners = [], [], []
@@ -58,8 +62,8 @@ def run(benchmark):
         f"{1e3 * np.median(ours):.3g}",
         statistics.mode(winners),
         f"{1e3 * np.median(theirs):.4g}",
-        f"**{np.median(ratios):.1f}x**",
-        f"{ratios.min():.1f}x",
+        f"**{_times(np.median(ratios))}**",
+        _times(ratios.min()),
         f"{benchmark.target:g}x" if benchmark.target else "",
         contest.note,
     )

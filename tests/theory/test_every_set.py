@@ -83,7 +83,7 @@ def test_merged_draws_give_the_same_cones_and_errors(case):
 @pytest.mark.parametrize("model", ["linear", "phase"])
 def test_rates_plans_and_diagnoses_exist(case, model):
     within, x0 = case.within, point_of(case.within, D)
-    rates = mw.rates(within, d=D, n=400, sigma=0.1, model=model, signal_norm=0.5)
+    rates = mw.rates(within, d=D, n=400, sigma=0.1, model=model, signal_norm=np.linalg.norm(x0))
     assert rates.r_star == 0
     assert 0 <= (rates.minimax_bound or 0) <= rates.rate <= 0.3
     assert rates.sudakov <= 2 * mw.width(within, D, 4 * rates.rate)
