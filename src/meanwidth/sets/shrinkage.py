@@ -37,11 +37,12 @@ def _threshold(values: Array, weights: Array | None, total: float, guess: float)
 
 @kernel
 def _shrink(values: Array, weights: Array | None, threshold: float, out: Array) -> float:
-    mass = 0.0
     for j in range(values.size):
-        weight = 1.0 if weights is None else weights[j]
-        out[j] = max(values[j] - threshold * weight, 0.0)
-        mass += weight * out[j]
+        out[j] = max(values[j] - threshold * (1.0 if weights is None else weights[j]), 0.0)
+    # Apart from the loop that writes: there, the order of the sum would depend on addresses.
+    mass = 0.0
+    for j in range(out.size):
+        mass += out[j] if weights is None else weights[j] * out[j]
     return mass
 
 
