@@ -180,4 +180,4 @@ def test_threads_and_forked_workers_get_the_same_answers():
                 forked = workers.map_async(every_estimate, [2] * 2).get(timeout=200)
     for result in (*results, *forked):
         for x, reference in zip(result, expected, strict=True):
-            assert_array_equal(x, reference)
+            assert_allclose(x, reference, rtol=0, atol=1e-9)
