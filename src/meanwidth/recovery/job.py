@@ -9,7 +9,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.core.budget import Budget
-from meanwidth.core.memory import require_memory
+from meanwidth.core.memory import expect_churn, require_memory
 from meanwidth.core.results import Fit, RecoveryWarning, Selection
 from meanwidth.designs import as_design, column_names
 from meanwidth.models import LINEAR
@@ -37,6 +37,7 @@ class Job:
         rows, d = self.design.shape
         needed = _BYTES_PER_ROW_OR_COLUMN * (rows + d)
         require_memory(f"A fit with {rows} measurements and {d} unknowns", needed, "Split it up.")
+        expect_churn(needed)
         self._names = column_names(A)
         weights = inputs.sample_weights(self.options.sample_weight, self.design)
         single_y = getattr(y, "dtype", None) in (np.float32, np.complex64)

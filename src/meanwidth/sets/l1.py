@@ -66,6 +66,8 @@ class L1Ball(Ball):
         return float(np.abs(x).sum() if self.weights is None else np.abs(x) @ self.weights)
 
     def dual_norm(self, g: Array) -> float:
+        if self.weights is None and g.dtype.kind != "c":  # this needs no copy of g
+            return float(max(g.max(), 0 if self.nonnegative else -g.min()))
         magnitudes = self._magnitudes(g)
         if self.weights is not None:
             magnitudes *= reciprocal(self.weights)

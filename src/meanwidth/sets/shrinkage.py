@@ -46,14 +46,17 @@ def _shrink(values: Array, weights: Array | None, threshold: float, out: Array) 
     return mass
 
 
-def project_on_simplex(values: Array, total: float, weights: Array | None = None) -> Array:
+def project_on_simplex(
+    values: Array, total: float, weights: Array | None = None, least_threshold: float = -np.inf
+) -> Array:
     """max(values - t * weights, 0), with t such that its weighted sum is `total`; weights > 0."""
     if total == 0:
         return np.zeros(values.size)
     shrunk, guess = np.empty(values.size), -np.inf
     if weights is None and values.size > _MANY:
         guess = _threshold(values[::_STRIDE].copy(), None, total / _STRIDE, guess)
-    mass = _shrink(values, weights, _threshold(values, weights, total, guess), shrunk)
+    threshold = max(_threshold(values, weights, total, guess), least_threshold)
+    mass = _shrink(values, weights, threshold, shrunk)
     if mass == 0:  # `total` is below the rounding error of the largest values, which share it
         ratios = values if weights is None else values / weights
         shrunk = (ratios == ratios.max()) * (1.0 if weights is None else weights)
@@ -65,8 +68,5 @@ def project_on_simplex(values: Array, total: float, weights: Array | None = None
 def shrink_magnitudes(magnitudes: Array, radius: float, weights: Array | None = None) -> Array:
     """The projection of nonnegative values on the weighted l1 ball; the same array if inside."""
     norm = magnitudes.sum() if weights is None else magnitudes @ weights
-    if norm <= radius:
-        return magnitudes
-    shrunk = project_on_simplex(magnitudes, radius, weights)
     # On the boundary, rounding can make the threshold negative, which would raise the zeros.
-    return np.minimum(shrunk, magnitudes, out=shrunk)
+    return magnitudes if norm <= radius else project_on_simplex(magnitudes, radius, weights, 0.0)

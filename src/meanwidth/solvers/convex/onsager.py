@@ -13,6 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_norm
+from meanwidth.core.jit import kernel
 from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import L1Ball
@@ -90,7 +91,7 @@ def _iterates(
         return
     point, momentum = start, min(int(np.count_nonzero(start.x)) / max(problem.n, 1), _MAX_MOMENTUM)
     drift = start.downhill / (scale * (1 - momentum))
-    least_gap, waited = math.inf, 0
+    target, least_gap, waited = start.x + drift, math.inf, 0
     for _ in range(_MAX_STEPS):
         slope = ball.dual_norm(point.downhill)
         yield point, slope
@@ -101,16 +102,23 @@ def _iterates(
         diverged = point.loss > problem.null_loss + start.loss
         if waited > _PATIENCE or diverged or problem.budget.exhausted():
             return
-        target = point.x + drift
         point = problem.at(shrink(target, point.residual, momentum))
         momentum = min(_divergence(point.x, target) / max(problem.equations, 1), _MAX_MOMENTUM)
-        drift *= momentum
-        drift += point.downhill / scale
+        _advance(target, drift, point.x, point.downhill, momentum, 1 / scale)
+
+
+@kernel
+def _advance(
+    target: Array, drift: Array, x: Array, downhill: Array, momentum: float, length: float
+) -> None:
+    for j in range(x.size):
+        drift[j] = momentum * drift[j] + length * downhill[j]
+        target[j] = x[j] + drift[j]
 
 
 def _divergence(shrunk: Array, target: Array) -> float:
     """A surviving entry moves freely in modulus, and in phase by the factor that it shrank."""
     if shrunk.dtype.kind != "c":
-        return int(np.count_nonzero(shrunk))
+        return int(np.count_nonzero(shrunk != 0))
     support = np.flatnonzero(shrunk)
     return support.size + float(np.abs(shrunk[support] / target[support]).sum())
