@@ -4,6 +4,8 @@ Modules that declare commands import NumPy and the rest of the library only insi
 so that `--help` does not wait for them.
 """
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -59,6 +61,7 @@ def _meanwidth(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit with its status."""
+    atexit.register(gc.freeze)  # collecting Numba's objects would add a quarter second to the exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's code
     with warnings.catch_warnings():
