@@ -52,6 +52,11 @@ def blocks(count: int, entries_each: int, entries_per_block: int = 2**20) -> Ite
         yield slice(start, min(count, start + step))
 
 
+def patternless(size: int) -> Array:
+    """A fixed vector that no design resembles, for probes that must not draw random numbers."""
+    return np.sin(np.arange(1.0, size + 1) ** 2)
+
+
 def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False

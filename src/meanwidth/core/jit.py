@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from meanwidth.core.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning, since
@@ -30,6 +32,12 @@ def kernel(function: Function) -> Function:
 def square(value: complex) -> float:
     """|value|^2, for use in kernels that serve real and complex arrays alike."""
     return value.real * value.real + value.imag * value.imag
+
+
+@kernel
+def subtract(target: Array, factor: complex, v: Array) -> None:
+    for i in range(target.size):
+        target[i] -= factor * v[i]
 
 
 class _CompileNotice(event.Listener):

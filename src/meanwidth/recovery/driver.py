@@ -11,7 +11,7 @@ from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.routes import table_for
 from meanwidth.recovery.routes.table import Table
-from meanwidth.sets import Count, NonNegative, WholeSpace
+from meanwidth.sets.idle import without_idle_count
 from meanwidth.solvers.roles import Refined
 
 
@@ -46,10 +46,8 @@ def solve(
     each attempt.
     """
     asked = problem
-    if isinstance(problem.within, Count) and problem.within.size >= problem.within.largest_size(
-        problem.d
-    ):
-        problem = replace(problem, within=NonNegative() if problem.within.ordered else WholeSpace())
+    if (within := without_idle_count(problem.within, problem.d)) is not problem.within:
+        problem = replace(problem, within=within)
     table = table_for(problem)
     problem = table.condense(problem)
     if start is not None and problem.null_loss == 0:

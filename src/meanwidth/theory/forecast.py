@@ -12,10 +12,11 @@ from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.designs.ensembles import Ensemble
 from meanwidth.models import PHASE, Model
-from meanwidth.sets import Count, L1Ball, NonNegative, Set, Support, WholeSpace
+from meanwidth.sets import Count, L1Ball, Set, Support, WholeSpace
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.box import Intervals
 from meanwidth.sets.geometry import Cone
+from meanwidth.sets.idle import without_idle_count
 from meanwidth.theory import errors
 from meanwidth.theory.denoising import Denoiser
 from meanwidth.theory.dimension import recovery_probability, tangent_cone
@@ -66,8 +67,7 @@ class Forecaster:
     def __init__(
         self, within: Set, x0: Array, sigma: float, model: Model, ensemble: Ensemble, seed: int
     ) -> None:
-        if isinstance(within, Count) and within.size >= within.largest_size(x0.size):
-            within = NonNegative() if within.ordered else WholeSpace()
+        within = without_idle_count(within, x0.size)
         self._within, self._x0, self._sigma, self._ensemble = within, x0, sigma, ensemble
         self._phase, self._seed = model is PHASE, seed
         self._parts = real_dimension(x0, 1)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, subtract
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face, subtract
+from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
 from meanwidth.solvers.convex.sweeps import sweep_entries
 from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set

@@ -14,12 +14,6 @@ def dot(u: Array, v: Array) -> float:
 
 
 @kernel
-def subtract(target: Array, factor: float, v: Array) -> None:
-    for i in range(target.size):
-        target[i] -= factor * v[i]
-
-
-@kernel
 def face_interval(region: Polyhedron, j: int, sign: float) -> tuple[float, float]:
     """The values that a free entry may take: one with a cost keeps its sign."""
     if region.costs[j] == 0:

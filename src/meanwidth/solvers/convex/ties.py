@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array, patternless, reciprocal
 from meanwidth.designs.row_kernels import product
 from meanwidth.models.duality import ORTHOGONAL
 from meanwidth.models.problem import Point, Problem
@@ -50,7 +50,7 @@ def _has_copy(columns: Array, used: Array, movable: Array, prices: Array) -> boo
     """Whether a used unit column has a twin of the same price, found by sorting their products
     with a vector that has no pattern.
     """
-    signatures = np.abs(product(columns, np.sin(np.arange(1.0, columns.shape[1] + 1) ** 2)))
+    signatures = np.abs(product(columns, patternless(columns.shape[1])))
     order = signatures.argsort()
     sizes = signatures[order]
     for place in np.flatnonzero(sizes[1:] - sizes[:-1] < _IDENTICAL * sizes[1:]):

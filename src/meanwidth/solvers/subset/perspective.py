@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, squared_modulus, squared_norm
-from meanwidth.core.jit import kernel, square
-from meanwidth.solvers.subset.tableau import subtract
+from meanwidth.core.jit import kernel, square, subtract
 
 _LEAST_EIGENVALUE = 1e-3
 _MAX_SWEEPS = 60

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.arrays import Array, patternless, squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import ColumnPool
 
@@ -41,5 +41,5 @@ class Span(NamedTuple):
 
     def probe(self, problem: Problem) -> Array:
         """A' v, for a patternless v of at most unit norm outside the span: 0 for columns in it."""
-        probe: Array = np.sin(np.arange(1.0, problem.y.size + 1) ** 2).astype(problem.dtype)
+        probe: Array = patternless(problem.y.size).astype(problem.dtype)
         return problem.adjoint(self.outside(probe / squared_norm(probe) ** 0.5))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel, square
+from meanwidth.core.jit import kernel, square, subtract
 
 # A Gram matrix cannot tell a column with a smaller remainder from a dependent one.
 LEAST_REMAINDER = 1e-10
@@ -260,10 +260,3 @@ def _drop(t: _Tableau, place: int) -> None:
     t.support[place], t.coefficients[place] = t.support[last], t.coefficients[last]
     t.size[0] = last
     t.loss[0] += square(coefficient) * freed
-
-
-@kernel
-def subtract(row: Array, weight: complex, other: Array) -> None:
-    """row -= weight * other, over the length of the row."""
-    for q in range(row.size):
-        row[q] -= weight * other[q]
