@@ -22,6 +22,14 @@ def _seed(random_state: Any) -> Any:
     return random_state or 0
 
 
+def _is_plain(values: Any, ndim: int) -> bool:
+    """Whether these are real numbers in an array or a pandas object, which need no conversion."""
+    if type(values) is not np.ndarray and not hasattr(values, "iloc"):
+        return False
+    dtypes = values.dtypes.unique() if hasattr(values, "select_dtypes") else [values.dtype]
+    return values.ndim == ndim and values.size > 0 and all(each.kind in "biuf" for each in dtypes)
+
+
 class _Regressor(RegressorMixin, BaseEstimator, ABC):
     fit_intercept: bool
     standardize: bool
@@ -35,7 +43,9 @@ class _Regressor(RegressorMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Beside `coef_` and `intercept_`, `fit_` holds the whole `Fit`."""
         # `recover` finds NaN and infinity during a pass that it makes anyway.
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_all_finite=False, **_ACCEPTED)
+        checks = {"y_numeric": True, "ensure_all_finite": False, **_ACCEPTED}
+        plain = _is_plain(X, ndim=2) and _is_plain(y, ndim=1)
+        X, y = validate_data(self, X, y, skip_check_array=plain, **checks)
         if np.ndim(np.asarray(sample_weight)) == 0 and sample_weight is not None:
             sample_weight = np.full(len(y), sample_weight)
         self.fit_ = recover(

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from collections import Counter
-from itertools import pairwise
 
 import dask
 import dask.array as da
@@ -14,7 +13,6 @@ from support import gaussian, problem
 
 import meanwidth as mw
 from meanwidth.designs import as_design
-from meanwidth.designs.row_summary import RowSummary
 
 
 @pytest.fixture(autouse=True)
@@ -53,22 +51,6 @@ def test_products_and_columns_match_the_matrix(field, chunks):
     np.testing.assert_allclose(
         design.column_squares(weights, centre), weights @ np.abs(A - centre) ** 2
     )
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_equivalent_rows_keep_every_weighted_sum(seed):
-    rng = np.random.default_rng(seed)
-    rows = 5 + gaussian(rng, (30, rng.integers(1, 40)), complex if seed % 2 else float)
-    weights = rng.random(30) * (np.arange(30) >= 10)
-    cuts = [0, 10, rng.integers(11, 30), 30]
-    parts = [RowSummary.of(rows[a:b], weights[a:b]) for a, b in pairwise(cuts)]
-
-    def moments(rows, weights):
-        extended = np.column_stack([np.ones(len(rows)), rows])
-        return (extended.conj().T * weights) @ extended
-
-    few = RowSummary.merged(parts).equivalent_rows()
-    np.testing.assert_allclose(moments(*few), moments(rows, weights), rtol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(300, 12), (30, 40)], ids=["tall", "wide"])
@@ -128,9 +110,11 @@ def test_a_size_is_chosen_as_in_memory(sigma):
 
 def test_the_reduction_does_not_square_the_condition_number():
     A = np.vander(np.linspace(0, 1, 500), 13)  # condition number 7e8
-    few, y, _ = as_design(da.from_array(A, chunks=(60, -1))).summarise(A @ np.ones(13), None)
+    few, y, _ = as_design(da.from_array(A, chunks=(60, -1))).summarise(
+        A @ np.ones(13), np.ones(500)
+    )
     assert few.shape == (15, 13)
-    np.testing.assert_allclose(np.linalg.lstsq(few.to_array(), y)[0], 1, atol=1e-5)
+    np.testing.assert_allclose(np.linalg.lstsq(few, y)[0], 1, atol=1e-5)
 
 
 def test_a_constant_column_stays_out_of_a_fit_with_an_intercept():

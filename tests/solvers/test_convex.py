@@ -80,7 +80,7 @@ ROUTES = {
     "normal_equations": (300, 40, None, np.asarray),
     "conjugate_gradients": (300, 40, None, operator),
     "pivoted_qr": (30, 8, None, np.asarray),
-    "corrected_gradient": (14000, 160, mw.L1Ball(1.5), np.asarray),
+    "corrected_gradient": (6500, 330, mw.L1Ball(1.5), np.asarray),
     "coordinate_descent": (60, 200, mw.L1Ball(1.5), np.asarray),
     "onsager": (200, 600, mw.L1Ball(1.5), operator),
     "block_descent": (60, 200, mw.GroupBall(1.5, np.arange(200) // 4), scipy.sparse.csc_array),
@@ -107,7 +107,7 @@ def test_each_row_matches_the_generic_route(refiner, applies):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("shape", [(801, 3001), (9001, 241)])
+@pytest.mark.parametrize("shape", [(801, 3001), (6501, 341)])
 def test_large_screened_fits_are_the_lasso_at_their_penalty(order, dtype, shape):
     A, y, x0 = problem(*shape, 60, sigma=0.1)
     A = np.asarray(A + 100, dtype, order)

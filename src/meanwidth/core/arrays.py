@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+# A temporary copy of this many entries costs no memory worth counting.
+BLOCK_ENTRIES = 2**20
+# One of this many stays in the processor's cache.
+CACHED_ENTRIES = 2**16
 # OpenBLAS wakes its threads for a longer dot product, and they then spin on the cores that our
 # own threads need.
 _THREADED_DOT = 10_000
@@ -45,7 +49,9 @@ def largest(values: Array, count: int) -> Array:
     return np.sort(np.argpartition(values, -count)[-count:])
 
 
-def blocks(count: int, entries_each: int, entries_per_block: int = 2**20) -> Iterator[slice]:
+def blocks(
+    count: int, entries_each: int, entries_per_block: int = BLOCK_ENTRIES
+) -> Iterator[slice]:
     """Slices of range(count), each covering few enough entries to copy without cost in memory."""
     step = max(1, entries_per_block // max(1, entries_each))
     for start in range(0, count, step):

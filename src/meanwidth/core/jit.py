@@ -35,6 +35,15 @@ def square(value: complex) -> float:
 
 
 @kernel
+def dot(u: Array, v: Array) -> float:
+    """For real vectors, of which `v` may be the longer."""
+    total = 0.0
+    for i in range(u.size):
+        total += u[i] * v[i]
+    return total
+
+
+@kernel
 def subtract(target: Array, factor: complex, v: Array) -> None:
     for i in range(target.size):
         target[i] -= factor * v[i]

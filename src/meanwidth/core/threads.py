@@ -6,12 +6,11 @@ Threads are made per call, so forking and calling from several threads at once a
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-_MAX_BANDS = 8
+_MAX_BANDS = 16
 # Starting a thread costs about as much as reading this many numbers.
 _ENTRIES_PER_THREAD = 2**20
 
@@ -34,33 +33,27 @@ def thread_count(entries: int) -> int:
     return int(min(allowed, entries // _ENTRIES_PER_THREAD))
 
 
-def split_range(work: Callable[[int, int], object], count: int, entries: int) -> None:
-    """Call work(start, stop) on parts of range(count), side by side if `entries` is large."""
-    threads = min(thread_count(entries), count)
-    if threads <= 1:
-        work(0, count)
-        return
-    first, *others = pairwise(count * part // threads for part in range(threads + 1))
-    with ThreadPoolExecutor(threads - 1) as pool:
-        running = [pool.submit(work, *part) for part in others]
-        work(*first)
-        for future in running:
-            future.result()
-
-
 def in_bands(work: Callable[[slice], Result], count: int, entries: int) -> list[Result]:
-    """work(band) for slices of range(count) that depend on the size alone.
+    """work(band) for slices of range(count), side by side if `entries` is large.
 
-    A sum of the results is therefore the same on any number of threads.
+    The bands depend on the size alone, so a sum of the results is the same on any number of
+    threads. Each thread takes the next band when it is free, since another program, or an idle
+    BLAS thread that still spins, may slow one of them down.
     """
     bands = min(2 ** (entries // _ENTRIES_PER_THREAD).bit_length() // 2, _MAX_BANDS, count)
     if bands <= 1:
         return [work(slice(0, count))]
     results: list[Any] = [None] * bands
+    waiting = iter(range(bands))
 
-    def work_on(first: int, last: int) -> None:
-        for band in range(first, last):
+    def take_bands() -> None:
+        for band in waiting:
             results[band] = work(slice(count * band // bands, count * (band + 1) // bands))
 
-    split_range(work_on, bands, entries)
+    helpers = min(thread_count(entries), bands) - 1
+    with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        running = [pool.submit(take_bands) for _ in range(helpers)]
+        take_bands()
+        for future in running:
+            future.result()
     return results

@@ -4,6 +4,8 @@ import sys
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from meanwidth.core import validation
 from meanwidth.core.memory import require_memory
 from meanwidth.designs.base import Design
@@ -33,10 +35,7 @@ def as_design(A: Any) -> Design:
     if (dask := sys.modules.get("dask.array")) and isinstance(A, dask.Array):
         _require_matrix(A.shape)
         return import_module("meanwidth.designs.row_blocks").RowBlocks(A)
-    for name, dtype in A.dtypes.items() if hasattr(A, "select_dtypes") else ():
-        if dtype.kind not in "biufcO" or str(dtype) in ("str", "string"):
-            raise TypeError(f"A must hold numbers, but its column {name!r} is of type {dtype}")
-    array = validation.numeric_array("A", A)
+    array = validation.numeric_array("A", _frame_values(A) if hasattr(A, "select_dtypes") else A)
     _require_matrix(array.shape)
     return Dense(array)
 
@@ -45,7 +44,21 @@ def column_names(A: Any) -> tuple[str, ...] | None:
     """The names of the columns, if A is a data frame."""
     if isinstance(A, Design) or not hasattr(A, "columns"):
         return None
-    return tuple(map(str, list(A.columns)))
+    return tuple(map(str, np.asarray(A.columns, object)))
+
+
+def _frame_values(frame: Any) -> Any:
+    """The entries of a pandas data frame, with no work in Python for each column or entry."""
+    dtypes = frame.dtypes
+    distinct = dtypes.unique()
+    for dtype in distinct:
+        if dtype.kind not in "biufcO" or str(dtype) in ("str", "string"):
+            name = next(name for name, own in dtypes.items() if own is dtype)
+            raise TypeError(f"A must hold numbers, but its column {name!r} is of type {dtype}")
+    real = {dtype.kind for dtype in distinct} <= set("biuf")
+    # Booleans beside numbers, and nullable columns, would otherwise come as Python objects.
+    boxed = any(not isinstance(dtype, np.dtype) or dtype.kind == "b" for dtype in distinct)
+    return frame.to_numpy(float if real and boxed else None)
 
 
 def _require_matrix(shape: tuple[int, ...]) -> None:

@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks, squared_modulus, squared_norm
+from meanwidth.core.arrays import BLOCK_ENTRIES, Array, blocks, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
+from meanwidth.designs.gram import sum_of_squares
+from meanwidth.designs.row_summary import Rows
 
 Value = TypeVar("Value")
 
@@ -115,13 +117,35 @@ class Design(ABC):
         """These rows of a `dense` design, in double precision. Do not write to them."""
         return self.to_array()[block]
 
-    def gram(self, weights: Array) -> Array:
+    def gram(self, weights: Array | None = None) -> Array:
         """A' diag(weights) A."""
-        d = self.shape[1]
+        rows, d = self.shape
+
+        def weighted(block: slice) -> Array:
+            values = self.rows(block)
+            return values if weights is None else values * np.sqrt(weights[block, None])
+
+        if self.dense:
+            return sum_of_squares(map(weighted, _gram_blocks(rows, d)), d, self.dtype)
         gram: Array = np.empty((d, d), self.dtype)
-        for block in blocks(d, max(self.shape)):
+        for block in blocks(d, max(rows, d)):
             columns = self.columns(np.arange(block.start, block.stop))
-            gram[:, block] = self.adjoint((columns * weights).T)
+            gram[:, block] = self.adjoint((columns if weights is None else columns * weights).T)
+        return gram
+
+    def row_gram(self, scales: Array) -> Array:
+        """B B' for B = A diag(scales)."""
+        rows, d = self.shape
+        if self.dense:
+            batches = (
+                self.columns(np.arange(d)[block]).conj() * scales[block, None]
+                for block in _gram_blocks(d, rows)
+            )
+            return sum_of_squares(batches, rows, self.dtype)
+        gram: Array = np.empty((rows, rows), self.dtype)
+        for block in blocks(rows, d):
+            units = np.eye(rows, block.stop - block.start, -block.start)
+            gram[:, block] = self.forward(scales[:, None] ** 2 * self.adjoint(units))
         return gram
 
     def take_rows(self, rows: Array) -> "Design":
@@ -165,7 +189,7 @@ class Design(ABC):
         """For each column, the norm to which the rounding error of a product is proportional."""
         return np.sqrt(self.squared_column_norms)
 
-    def summarise(self, y: Array, weights: Array | None) -> "tuple[Design, Array, Array] | None":
+    def summarise(self, y: Array, weights: Array) -> Rows | None:
         """A few weighted rows with the same linear least-squares problem, if that saves work."""
         return None
 
@@ -178,6 +202,11 @@ class Design(ABC):
         if key not in self._memory:
             self._memory[key] = build()
         return self._memory[key]
+
+
+def _gram_blocks(count: int, size: int) -> Iterator[slice]:
+    """Batches of vectors that are small beside their Gram matrix, yet fill a matrix product."""
+    return blocks(count, size, max(BLOCK_ENTRIES, size * size // 8))
 
 
 def by_rows(factors: Array, values: Array) -> Array:

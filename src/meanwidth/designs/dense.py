@@ -6,21 +6,22 @@ from functools import partial, reduce
 import numpy as np
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, blocks, read_only
+from meanwidth.core.arrays import CACHED_ENTRIES, Array, blocks, read_only
 from meanwidth.core.memory import require_memory
 from meanwidth.core.threads import in_bands
 from meanwidth.designs import row_kernels
 from meanwidth.designs.base import Design, on_real_parts
 from meanwidth.designs.rough import RoughCopy
+from meanwidth.designs.row_summary import Rows
 
-# Single-precision blocks of this many entries are widened inside the processor's cache.
-_CACHED_ENTRIES = 2**16
 # A matrix with fewer entries stays in the cache, where no shortcut beats a plain product.
 _LARGE_ENTRIES = 2**21
 # Sums of products stay inside single precision for columns within these norms.
 _ROUGH_NORMS = (1e-15, 1e15)
 # Fetching one entry of a column costs as much as multiplying by this many in place.
 _GATHER_COST = 48
+# From this many rows for each column, and this many entries, a summary repays its factorisation.
+_TALL, _LEAST_SUMMARISED = 8, 2**16
 _REMEDY = "Pass A as an operator, a sparse matrix or a Dask array."
 
 
@@ -43,13 +44,15 @@ class Dense(Design):
         self.shape = array.shape
         self.by_columns = array.flags.f_contiguous
         self._large = array.size > _LARGE_ENTRIES
+        self._tall = len(array) >= _TALL * array.shape[1]
         self._wants_rough_copy = False
         self._rough: Design | None = None
 
     def forward(self, x: Array) -> Array:
-        if x.ndim == 1 and self.array.size > 2 * _CACHED_ENTRIES:
+        if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
             nonzeros, d = np.count_nonzero(x), x.size
-            if self._large and self.by_columns and 2 * nonzeros < d and x.dtype == self.dtype:
+            skips_most = self.by_columns and 2 * nonzeros < d
+            if self._large and x.dtype == self.dtype and (skips_most or self._tall):
                 return row_kernels.product(self.array, x)
             if _GATHER_COST * nonzeros < d:
                 support = np.flatnonzero(x)
@@ -97,6 +100,12 @@ class Dense(Design):
     def take_columns(self, indices: Array) -> "Dense":
         return Dense(self.columns(indices).T)
 
+    def summarise(self, y: Array, weights: Array) -> Rows | None:
+        if not self._tall or self.array.size < _LEAST_SUMMARISED:
+            return None
+        summary = Rows(self.array, y, weights).summary()
+        return summary if np.isfinite(summary.A).all() else None
+
     def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
         stored, weights = self.array.T if self.by_columns else self.array, read_only(weights)
         packed = np.empty(stored.shape, np.uint16) if self._wants_rough_copy else None
@@ -121,15 +130,15 @@ def _product(matrix: Array, values: Array) -> Array:
         return on_real_parts(partial(_product, matrix), values)
     if matrix.dtype.char in "dD":
         return matrix @ values
-    if matrix.dtype.char == "f" and values.ndim == 1 and matrix.size > _CACHED_ENTRIES:
+    if matrix.dtype.char == "f" and values.ndim == 1 and matrix.size > CACHED_ENTRIES:
         return row_kernels.product(matrix, values.astype(float, copy=False))
     wide = complex if matrix.dtype.kind == "c" else float
     rows, columns = matrix.shape
     result = np.zeros((rows, *values.shape[1:]), wide)
     if matrix.flags.c_contiguous:
-        for block in blocks(rows, columns, _CACHED_ENTRIES):
+        for block in blocks(rows, columns, CACHED_ENTRIES):
             result[block] = matrix[block].astype(wide) @ values
     else:
-        for block in blocks(columns, rows, _CACHED_ENTRIES):
+        for block in blocks(columns, rows, CACHED_ENTRIES):
             result += matrix[:, block].astype(wide) @ values[block]
     return result

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.arrays import Array, reciprocal, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.designs.base import Design, StoredColumns, by_rows
+from meanwidth.designs.row_summary import Rows
 
 
 class Adjusted(Design):
@@ -20,11 +21,8 @@ class Adjusted(Design):
     ) -> None:
         self.inner, self.row_scale = inner, row_scale
         self.centre, self.column_scale = centre, column_scale
-        self.shape, self.is_complex, self.by_columns = (
-            inner.shape,
-            inner.is_complex,
-            inner.by_columns,
-        )
+        self.shape, self.by_columns = inner.shape, inner.by_columns
+        self.is_complex = inner.is_complex
         self.dense, self.explicit = inner.dense, inner.explicit
         self.single_precision = inner.single_precision
         if squared_column_norms is not None:
@@ -94,6 +92,10 @@ class Adjusted(Design):
         return Adjusted(
             part, self.row_scale, self.centre[indices], self.column_scale[indices], norms
         )
+
+    def summarise(self, y: Array, weights: Array) -> Rows | None:
+        rows = self.inner.summarise(y * reciprocal(self.row_scale), weights * self.row_scale**2)
+        return rows and rows._replace(A=(rows.A - self.centre) * self.column_scale)
 
     @cached_property
     def squared_column_norms(self) -> Array:

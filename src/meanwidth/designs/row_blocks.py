@@ -2,29 +2,27 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
 import dask
 import numpy as np
-from dask.base import tokenize
 from dask.delayed import Delayed, delayed
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, blocks
-from meanwidth.designs import as_design
+from meanwidth.core.arrays import BLOCK_ENTRIES, Array, blocks
+from meanwidth.designs import Dense, as_design
 from meanwidth.designs.base import Design
-from meanwidth.designs.dense import Dense
-from meanwidth.designs.row_summary import RowSummary
+from meanwidth.designs.row_summary import Rows
 
-# A summary holds d^2 numbers and costs 2 N d^2 operations: beyond this d, iterating is cheaper.
+# A summary holds d^2 numbers and costs N d^2 operations: beyond this d, iterating is cheaper.
 _MAX_SUMMARY_COLUMNS = 4096
 # A matrix is tall once its summary is at most this share of it.
 _TALL_SHARE = 0.5
-# Rows are factorised in pieces that stay in cache, yet are tall enough for merging to be cheap.
-_PIECE_ENTRIES, _PIECE_ROWS_PER_COLUMN = 2**17, 8
+# A sparse block is made dense in pieces that are small, yet tall enough for merging to be cheap.
+_PIECE_ROWS_PER_COLUMN = 8
 # How many results one task merges.
 _FAN_IN = 4
 
@@ -79,9 +77,10 @@ class RowBlocks(Design):
         squares = self._each(lambda block, part: block.column_squares(part, centre), weights)
         return np.sum(squares, axis=0)
 
-    def gram(self, weights: Array) -> Array:
+    def gram(self, weights: Array | None = None) -> Array:
         """A' diag(weights) A, in one pass."""
-        return _merged(self._tasks(_block_gram, weights), sum)
+        weights = np.ones(self.shape[0]) if weights is None else weights
+        return _merged(self._tasks(lambda block, part: block.gram(part), weights), sum)
 
     def take_rows(self, rows: Array) -> "RowBlocks":
         return RowBlocks(self._array[rows])
@@ -101,23 +100,15 @@ class RowBlocks(Design):
         for column in np.flatnonzero(~np.isfinite(entries)):
             raise validation.not_finite_error("A", entries[column], (row, int(column)))
 
-    def summarise(self, y: Array, weights: Array | None) -> tuple[Design, Array, Array] | None:
-        """For a tall matrix, at most d + 2 rows, found in one pass that keeps no block."""
+    def summarise(self, y: Array, weights: Array) -> Rows | None:
+        """In one pass that keeps no block."""
         if not self._tall or self.shape[1] > _MAX_SUMMARY_COLUMNS:
             return None
-        summary = self.remember(tokenize(y, weights), partial(self._summary, y, weights))
-        if not summary.is_finite:
-            self._require_finite()
-            return None
-        rows, row_weights = summary.equivalent_rows()
-        A = rows[:, :-1] if self.is_complex else rows[:, :-1].real
-        design = Dense(np.asfortranarray(A))
-        design.single_precision = self.single_precision
-        return design, rows[:, -1].copy(), row_weights
-
-    def _summary(self, y: Array, weights: Array | None) -> RowSummary:
-        tasks = self._tasks(_summarise_block, *((y,) if weights is None else (y, weights)))
-        return _merged(tasks, RowSummary.merged)
+        summary = _merged(self._tasks(_summarise_block, y, weights), _summarise_parts)
+        if np.isfinite(summary.A).all():
+            return summary
+        self._require_finite()
+        return None
 
 
 def _merged(tasks: list[Delayed], merge: Callable[[list[Any]], Any]) -> Any:
@@ -147,18 +138,16 @@ def _scale_or_nan(block: Design) -> float:
         return math.nan
 
 
-def _pieces(block: Design) -> Iterator[tuple[slice, Array]]:
-    """The rows of a block, a few at a time, as arrays in double precision."""
+def _summarise_block(block: Design, y: Array, weights: Array) -> Rows:
+    if isinstance(block, Dense):
+        return Rows(block.array, y, weights).summary()
     rows, d = block.shape
-    for piece in blocks(rows, d, max(_PIECE_ENTRIES, _PIECE_ROWS_PER_COLUMN * d * d)):
-        yield piece, block.take_rows(np.arange(piece.start, piece.stop)).to_array()
+    pieces = (
+        Rows(block.take_rows(np.arange(at.start, at.stop)).to_array(), y[at], weights[at]).summary()
+        for at in blocks(rows, d, max(BLOCK_ENTRIES, _PIECE_ROWS_PER_COLUMN * d * d))
+    )
+    return reduce(lambda summary, piece: _summarise_parts([summary, piece]), pieces)
 
 
-def _block_gram(block: Design, weights: Array) -> Any:
-    return sum((A.conj().T * weights[piece]) @ A for piece, A in _pieces(block))
-
-
-def _summarise_block(block: Design, y: Array, weights: Array | None = None) -> RowSummary:
-    weights = np.ones(len(y)) if weights is None else weights
-    parts = (RowSummary.of(np.column_stack([A, y[at]]), weights[at]) for at, A in _pieces(block))
-    return reduce(lambda summary, part: RowSummary.merged([summary, part]), parts)
+def _summarise_parts(parts: list[Rows]) -> Rows:
+    return Rows.stacked(parts).summary()

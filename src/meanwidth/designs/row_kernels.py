@@ -7,7 +7,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel, square
-from meanwidth.core.threads import in_bands, split_range
+from meanwidth.core.threads import in_bands
 
 # A product reads so fast that, in deciding on threads, this many bytes count as one entry.
 _BYTES_PER_ENTRY = 12
@@ -136,7 +136,7 @@ def columns_of(matrix: Array, indices: Array, dtype: type) -> Array:
         return matrix.T[indices].astype(dtype, copy=False)
     columns: Array = np.empty((len(indices), len(matrix)), dtype)
     gather = partial(_gather_columns, matrix, np.ascontiguousarray(indices), columns)
-    split_range(gather, len(matrix), columns.size)
+    in_bands(lambda rows: gather(rows.start, rows.stop), len(matrix), columns.size)
     return columns
 
 

@@ -9,12 +9,13 @@ from meanwidth.core import validation
 from meanwidth.core.arrays import EPSILON, Array, reciprocal, squared_modulus, squared_norm
 from meanwidth.core.budget import Budget
 from meanwidth.core.caching import cached_property
-from meanwidth.designs import Design
+from meanwidth.designs import Dense, Design
 from meanwidth.designs.derived import Adjusted, RealParts, stack_parts
+from meanwidth.designs.row_summary import Rows
 from meanwidth.models import LINEAR, PHASE, as_model
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.options import Options
-from meanwidth.sets import Ball, Set, Simplex
+from meanwidth.sets import Ball, Box, GroupSparse, NonNegative, Set, Simplex, Sparse
 
 # Below this share of |y|^2, rounding in the residual alone exceeds the default tolerance.
 _ZERO_LOSS = 1e-18
@@ -24,6 +25,9 @@ _DOUBLE_ROUNDING, _SINGLE_ROUNDING = (16 * EPSILON) ** 2, (8 * 2.0**-23) ** 2
 _CONSTANT = 1e-13
 # y is rescaled once it is further than 2 to this power from 1.
 _MODERATE_EXPONENT = 32
+# The Gram matrix of this many columns costs no more than the passes of a search. A search for a
+# support of the second share of the columns would form most of it anyway.
+_FEW_COLUMNS, _LARGE_SUPPORT = 320, 1 / 3
 # Standardising an operator takes one product per column.
 _MAX_STANDARDIZED_OPERATOR_ENTRIES = 2**30
 
@@ -49,36 +53,55 @@ class Dataset:
     """A with its weights and options. What is derived from A is shared by every y posed with it.
 
     Weights scale the rows, an intercept centres the columns (linear model) or frees one direction
-    of y (phase model), and standardising scales the columns. None of them copies A.
+    of y (phase model), and standardising scales the columns. None of them copies A. `single`
+    says that the data passed through single precision.
     """
 
     def __init__(
-        self, design: Design, weights: Array | None, options: Options, single_y: bool = False
+        self, design: Design, weights: Array | None, options: Options, single: bool = False
     ) -> None:
         self.design, self.weights, self.options = design, weights, options
         self.model = as_model(options.model)
         self.rows = design.shape[0]
         self.weighted_rows = self.rows if weights is None else int(np.count_nonzero(weights))
-        self._single_y = single_y
+        self._single = single
+        self._last_summary: tuple[Array | None, tuple[Dataset, Array] | None] = None, None
         self._adjusted: dict[tuple[float, bool], Design] = {}
 
     def reweighted(self, factors: Array) -> "Dataset":
         """The same rows with their weights multiplied; a factor of 0 leaves a row out."""
-        return Dataset(self.design, self.all_weights * factors, self.options, self._single_y)
+        return Dataset(self.design, self.all_weights * factors, self.options, self._single)
+
+    def with_rows(self, rows: Rows) -> "Dataset":
+        """Other rows, such as a summary of these, with the same options and precision."""
+        single = self._single or self.design.single_precision
+        return Dataset(Dense(rows.A), rows.weights, self.options, single)
 
     def mean(self, values: Array) -> complex:
-        return (values @ self._shares).item()
+        return np.einsum("i,i", values, self._shares).item()
 
     def predict(self, x: Array) -> Array:
         return self.model.measure(self.design.forward(x))
 
     def pose(self, y: Array, within: Set, budget: Budget) -> Posed:
-        summary = self.design.summarise(y, self.weights) if self.model is LINEAR else None
-        if summary is None:
-            return self._pose(y, within, budget, self.weighted_rows)
-        design, y, weights = summary
-        dataset = Dataset(design, weights, self.options, self._single_y)
-        return dataset._pose(y, within, budget, self.weighted_rows)
+        if self._is_worth_summarising(within):
+            if self._last_summary[0] is not y:  # a path poses the same y many times
+                rows = self.design.summarise(y, self.all_weights)
+                self._last_summary = y, rows and (self.with_rows(rows), rows.y)
+            if summary := self._last_summary[1]:
+                return summary[0]._pose(summary[1], within, budget, self.weighted_rows)
+        return self._pose(y, within, budget, self.weighted_rows)
+
+    def _is_worth_summarising(self, within: Set) -> bool:
+        """A summary of a matrix in memory repays the cost of a Gram matrix only if that is small,
+        or most columns are likely to be used.
+        """
+        d = self.design.shape[1]
+        if self.model is not LINEAR or not self.design.dense or d <= _FEW_COLUMNS:
+            return self.model is LINEAR
+        if isinstance(within, Sparse | GroupSparse):
+            return bool((within.size or 0) > _LARGE_SUPPORT * within.largest_size(d))
+        return isinstance(within, Box | NonNegative)
 
     def _pose(self, y: Array, within: Set, budget: Budget, rows: int) -> Posed:
         options = self.options
@@ -113,7 +136,7 @@ class Dataset:
             )
 
         zero_loss = max(_ZERO_LOSS * spread, _DOUBLE_ROUNDING * size)
-        single = self._single_y or self.design.single_precision
+        single = self._single or self.design.single_precision
         n = rows - options.intercept
         problem = Problem(
             design=self._design_for(gain, split),

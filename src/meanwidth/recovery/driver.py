@@ -49,7 +49,6 @@ def solve(
     if (within := without_idle_count(problem.within, problem.d)) is not problem.within:
         problem = replace(problem, within=within)
     table = table_for(problem)
-    problem = table.condense(problem)
     if start is not None and problem.null_loss == 0:
         start = problem.zeros()  # from anywhere else, an exact fit would only be approached
     attempts: list[Refined] = []

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.core.arrays import Array, inner
 from meanwidth.core.budget import Budget
 from meanwidth.core.memory import expect_churn, require_memory
 from meanwidth.core.results import Fit, RecoveryWarning, Selection
@@ -90,9 +90,8 @@ class Job:
         residual = y - (dataset.predict(x) if predicted is None else predicted)
         intercept = dataset.mean(residual) if self.options.intercept else 0.0
         residual -= intercept
-        squares = squared_modulus(residual)
-        total = squares.sum() if dataset.weights is None else squares @ dataset.weights
-        risk, per_risk = float(total) / dataset.rows, dataset.rows * posed.gain**2
+        total = inner(residual, residual if dataset.weights is None else dataset.weights * residual)
+        risk, per_risk = total / dataset.rows, dataset.rows * posed.gain**2
         penalty = None
         if dataset.model is LINEAR and isinstance(found, Ball):
             tight = found.size_of(outcome.point.x) >= found.size * (1 - _SLACK)

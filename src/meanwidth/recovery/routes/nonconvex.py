@@ -9,7 +9,6 @@ from meanwidth.solvers.projected_gradient import projected_gradient
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.block_exchange import block_exchange, fits_shortlist
 from meanwidth.solvers.subset.branch_and_bound import branch_and_bound, can_prove
-from meanwidth.solvers.subset.condensed import condensed
 from meanwidth.solvers.subset.douglas_rachford import douglas_rachford
 from meanwidth.solvers.subset.effort import counts_columns, is_crowded, support_share
 from meanwidth.solvers.subset.exchange import exchange
@@ -80,5 +79,4 @@ TABLE = Table(
         (branch_and_bound, can_prove),
     ],
     settled=_settled,
-    condense=condensed,
 )

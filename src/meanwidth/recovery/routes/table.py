@@ -22,7 +22,6 @@ class Table:
         restarts: Tried after `starts` in the same way, each from the best point so far.
         finished: Whether a refined point needs no further refiner.
         polishers: Refiners that are all run on an exact fit, to tidy it.
-        condense: Restates the problem in fewer rows, with the same loss for every x.
     """
 
     starts: Sequence[tuple[Starter, Condition]]
@@ -31,7 +30,6 @@ class Table:
     settled: Callable[[Problem, Sequence[Refined]], bool]
     restarts: Sequence[tuple[Restarter, Condition]] = ()
     polishers: Sequence[tuple[Refiner, Condition]] = ()
-    condense: Callable[[Problem], Problem] = lambda problem: problem
     finished: Callable[[Problem, Refined], bool] = lambda problem, refined: refined.converged
 
 

@@ -1,22 +1,17 @@
 """Splitting the measurements, so that fits are scored on rows that they have not seen."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal, squared_modulus
+from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.core.budget import Budget
 from meanwidth.designs import Dense
-from meanwidth.designs.row_summary import RowSummary
+from meanwidth.designs.row_summary import Rows
 from meanwidth.models import LINEAR
 from meanwidth.recovery.dataset import Dataset
 from meanwidth.sets import Set
 
-# With this many rows for each column, a fold is replaced by a summary of its rows.
-_TALL = 15
-_FEW_ENTRIES = 2**16
-# Added to each variance, for each column, so that rounding leaves a Gram matrix definite.
-_JITTER = 1e-14
+# With this many rows for each column, and this many entries, a fold is replaced by its summary.
+_TALL, _LEAST_SUMMARISED = 15, 2**16
 
 
 def fold_labels(dataset: Dataset, y: Array, rng: np.random.Generator, folds: int = 5) -> Array:
@@ -65,62 +60,26 @@ def make_folds(
     dataset: Dataset, y: Array, labels: Array, within: Set, budget: Budget
 ) -> list[Fold]:
     masks = [labels == label for label in range(labels.max() + 1)]
-    moments = [_moments(dataset, y, held) for held in masks]
-    if moments[0] is None:
+    parts = [part for held in masks if (part := _summary(dataset, y, held))]
+    if len(parts) < len(masks):
         return [Fold(dataset, y, held, within, budget) for held in masks]
-    # A tall design: each fold is replaced by a few rows that pose the same least-squares problems.
-    folds, parts = [], [part for part in moments if part is not None]
+    folds = []
     for part in parts:
-        sides = (_merged([other for other in parts if other is not part]), part)
-        rows, weights = map(np.concatenate, zip(*map(_equivalent_rows, sides), strict=True))
-        A = rows[:, :-1] if dataset.design.is_complex else rows[:, :-1].real
-        small = Dataset(Dense(np.asfortranarray(A)), weights, dataset.options)
-        held = np.arange(len(rows)) >= len(rows) // 2
-        folds.append(Fold(small, rows[:, -1], held, within, budget))
+        training = Rows.stacked([other for other in parts if other is not part]).summary()
+        rows = Rows.stacked([training, part])
+        held = np.arange(rows.y.size) >= training.y.size
+        folds.append(Fold(dataset.with_rows(rows), rows.y, held, within, budget))
     return folds
 
 
-class _Moments(NamedTuple):
-    """Of the rows of [A y]. A Gram matrix loses digits that only a proof would need."""
-
-    weight: float
-    mean: Array
-    scatter: Array
-
-    @classmethod
-    def of(cls, rows: Array, weights: Array) -> "_Moments":
-        origin = rows[0].copy()  # measured from a row, a constant column stays exactly constant
-        rows -= origin
-        shift = weights @ rows / weights.sum()
-        rows -= shift
-        rows *= np.sqrt(weights)[:, None]
-        return cls(weights.sum(), origin + shift, rows.conj().T @ rows)
-
-
-def _moments(dataset: Dataset, y: Array, held: Array) -> _Moments | None:
+def _summary(dataset: Dataset, y: Array, held: Array) -> Rows | None:
+    """A few rows that stand for the held ones, if the design is tall."""
     design, (rows, d) = dataset.design, dataset.design.shape
     if dataset.model is not LINEAR:
         return None
-    if design.dense and rows >= _TALL * d and rows * d > _FEW_ENTRIES:
-        places = np.flatnonzero(held)
-        design, y, weights = design.take_rows(places), y[places], dataset.all_weights[places]
-    elif summary := design.summarise(y, dataset.all_weights * held):
-        design, y, weights = summary
-    else:
+    if not isinstance(design, Dense):
+        return design.summarise(y, dataset.all_weights * held)
+    if rows < _TALL * d or rows * d < _LEAST_SUMMARISED:
         return None
-    return _Moments.of(np.column_stack([design.to_array(), y]), weights)
-
-
-def _merged(parts: list[_Moments]) -> _Moments:
-    weights, means, scatters = zip(*parts, strict=True)
-    between = _Moments.of(np.array(means), np.array(weights))
-    return between._replace(scatter=sum(scatters, between.scatter))
-
-
-def _equivalent_rows(moments: _Moments) -> tuple[Array, Array]:
-    spreads = np.sqrt(moments.scatter.diagonal().real)
-    inverses = reciprocal(spreads)
-    correlations = moments.scatter * np.outer(inverses, inverses)
-    np.fill_diagonal(correlations, 1 + _JITTER * spreads.size)
-    factor = np.linalg.cholesky(correlations).conj().T * spreads
-    return RowSummary(moments.weight, moments.mean, factor).equivalent_rows()
+    places = np.flatnonzero(held)
+    return Rows(design.take_rows(places).array, y[places], dataset.all_weights[places]).summary()

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array
-from meanwidth.core.jit import kernel, subtract
+from meanwidth.core.jit import dot, kernel, subtract
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.face import dot, face_interval, solve_on_face
+from meanwidth.solvers.convex.face import face_interval, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
 from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
 from meanwidth.solvers.roles import Refined

@@ -6,14 +6,6 @@ from meanwidth.solvers.convex.polyhedron import Polyhedron
 
 
 @kernel
-def dot(u: Array, v: Array) -> float:
-    total = 0.0
-    for i in range(u.size):
-        total += u[i] * v[i]
-    return total
-
-
-@kernel
 def face_interval(region: Polyhedron, j: int, sign: float) -> tuple[float, float]:
     """The values that a free entry may take: one with a cost keeps its sign."""
     if region.costs[j] == 0:

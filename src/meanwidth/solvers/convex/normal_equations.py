@@ -12,8 +12,8 @@ from meanwidth.solvers.roles import Refined
 # Above this reciprocal condition number of the Gram matrix, each correction gains six digits.
 _WELL_CONDITIONED = 1e-10
 _MAX_CORRECTIONS = 4
-# The Gram matrix is formed and factored in place, this many columns at a time. That stays within
-# NumPy, whose threads and SciPy's would otherwise take turns at spinning against each other.
+# The Gram matrix is factored in place, this many columns at a time. That stays within NumPy, whose
+# threads and SciPy's would otherwise take turns at spinning against each other.
 _PANEL = 512
 
 
@@ -57,26 +57,16 @@ def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
     """The lower Cholesky factor of the smaller Gram matrix, or None if it is ill conditioned."""
     design, scales = subspace.design, subspace.scales
     size = min(design.shape)
-    gram: Array = np.zeros((size, size), design.dtype, order="F")
-    panels = list(blocks(size, 1, _PANEL))
-    for block in blocks(max(design.shape), size, max(2**20, gram.size // 8)):
-        if budget.exhausted():
-            return None
-        if wide:
-            vectors = (
-                design.columns(np.arange(block.start, block.stop)).conj() * scales[block, None]
-            )
-        else:
-            vectors = design.rows(block)
-        for panel in panels:
-            gram[panel.start :, panel] += vectors[:, panel.start :].conj().T @ vectors[:, panel]
+    if not budget.affords(size * size * max(design.shape)):
+        return None
+    gram = design.row_gram(scales) if wide else design.gram()
     if not wide:
         gram *= scales
         gram *= scales[:, None]
     largest_entry = gram.diagonal().real.max()
     if wide:  # an intercept or a zero weight makes the rows dependent, but y stays in their span
         gram[np.diag_indices(size)] += 10 * _WELL_CONDITIONED * largest_entry
-    for panel in panels:
+    for panel in blocks(size, 1, _PANEL):
         done, below = slice(panel.start), slice(panel.stop, None)
         gram[panel.start :, panel] -= gram[panel.start :, done] @ gram[panel, done].conj().T
         try:

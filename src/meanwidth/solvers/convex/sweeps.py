@@ -3,8 +3,7 @@
 import math
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel, subtract
-from meanwidth.solvers.convex.face import dot
+from meanwidth.core.jit import dot, kernel, subtract
 from meanwidth.solvers.convex.polyhedron import Polyhedron
 
 # Steps overshoot by this factor, which about halves the sweeps on nearly square faces.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks, read_only
+from meanwidth.core.arrays import CACHED_ENTRIES, Array, blocks, read_only
 from meanwidth.core.caching import cached_property
 from meanwidth.core.jit import kernel
-from meanwidth.core.threads import split_range
+from meanwidth.core.threads import in_bands
 from meanwidth.designs import Dense
 from meanwidth.solvers.phase.frames import Balanced, Stored
 
@@ -43,14 +43,14 @@ class PackedRows(Stored, Balanced):
         packed: Array = np.empty((count, factors.size), kind)
         scales, norms = np.empty(count), np.empty(count)
 
-        def pack(start: int, stop: int) -> None:
-            for block in blocks(stop - start, self.size, 2**17):
-                part = slice(start + block.start, start + block.stop)
+        def pack(band: slice) -> None:
+            for block in blocks(band.stop - band.start, self.size, CACHED_ENTRIES):
+                part = slice(band.start + block.start, band.start + block.stop)
                 rows = np.ascontiguousarray(array[part], np.result_type(array, self.wave))
                 rows = read_only(rows.view(rows.real.dtype))
                 _pack_rows(rows, factors, kind is np.int16, packed[part], scales[part], norms[part])
 
-        split_range(pack, count, packed.size)
+        in_bands(pack, count, packed.size)
         return packed, scales, norms
 
     def _find_diagonal(self, row_norms: Array) -> Array:

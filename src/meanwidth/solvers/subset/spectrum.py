@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks
+from meanwidth.core.arrays import Array
 from meanwidth.designs import Design
 
 # Each row of a design that is not dense costs two products.
@@ -35,16 +35,6 @@ def has_spectrum(design: Design) -> bool:
 
 def row_spectrum(design: Design, scales: Array) -> Spectrum:
     """Of A with its columns multiplied by `scales`."""
-    rows, d = design.shape
-    gram: Array = np.zeros((rows, rows), design.dtype)
-    if design.dense:
-        for block in blocks(d, rows):
-            columns = design.columns(np.arange(block.start, block.stop)) * scales[block, None]
-            gram += columns.T @ columns.conj()
-    else:
-        for block in blocks(rows, d):
-            units = np.eye(rows, block.stop - block.start, -block.start)
-            gram[:, block] = design.forward(scales[:, None] ** 2 * design.adjoint(units))
-    values, vectors = np.linalg.eigh(gram)
+    values, vectors = np.linalg.eigh(design.row_gram(scales))
     positive = values > _NULL * values[-1]
     return Spectrum(values[positive], np.ascontiguousarray(vectors[:, positive].conj().T))
