@@ -13,15 +13,15 @@ EPSILON = float(np.finfo(float).eps)
 BLOCK_ENTRIES = 2**20
 # One of this many stays in the processor's cache.
 CACHED_ENTRIES = 2**16
-# OpenBLAS wakes its threads for a longer dot product, and they then spin on the cores that our
-# own threads need.
+# OpenBLAS wakes its threads for a longer dot product, and for a tenth of a second they then spin
+# on the cores that our own threads need.
 _THREADED_DOT = 10_000
 
 
 def inner(u: Array, v: Array) -> float:
     """The real inner product Re <u, v>."""
-    if u.size > _THREADED_DOT and u.ndim == 1 and u.dtype == v.dtype == float:
-        return float(np.einsum("i,i", u, v))
+    if u.size > _THREADED_DOT and u.dtype == v.dtype and u.dtype.char in "dD":
+        return float(np.einsum("i,i", u.ravel().view(float), v.ravel().view(float)))
     return float(np.vdot(u, v).real)
 
 

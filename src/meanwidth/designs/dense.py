@@ -16,6 +16,8 @@ from meanwidth.designs.row_summary import Rows
 
 # A matrix with fewer entries stays in the cache, where no shortcut beats a plain product.
 _LARGE_ENTRIES = 2**21
+# Products with a tall one are few, so that waking the threads of BLAS pays only later.
+_LARGE_IF_TALL = 2**19
 # Sums of products stay inside single precision for columns within these norms.
 _ROUGH_NORMS = (1e-15, 1e15)
 # Fetching one entry of a column costs as much as multiplying by this many in place.
@@ -43,33 +45,37 @@ class Dense(Design):
         self.array = read_only(array)
         self.shape = array.shape
         self.by_columns = array.flags.f_contiguous
-        self._large = array.size > _LARGE_ENTRIES
         self._tall = len(array) >= _TALL * array.shape[1]
+        self._large = array.size > (_LARGE_IF_TALL if self._tall else _LARGE_ENTRIES)
         self._wants_rough_copy = False
         self._rough: Design | None = None
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
             nonzeros, d = np.count_nonzero(x), x.size
-            skips_most = self.by_columns and 2 * nonzeros < d
-            if self._large and x.dtype == self.dtype and (skips_most or self._tall):
-                return row_kernels.product(self.array, x)
-            if _GATHER_COST * nonzeros < d:
+            skips_most = self._large and self.by_columns and 2 * nonzeros < d
+            if _GATHER_COST * nonzeros < d and not skips_most:
                 support = np.flatnonzero(x)
                 return _product(self.columns(support).T, x[support])
+            if x.dtype == self.dtype and (skips_most or self._avoids_blas):
+                return row_kernels.product(self.array, x)
         return _product(self.array, x)
 
     def adjoint(self, r: Array) -> Array:
         if self.is_complex:
             return _product(self.array.T, r.conj()).conj()
+        if r.ndim == 1 and r.dtype == float and self._avoids_blas:
+            return row_kernels.product(self.array.T, r)
         return _product(self.array.T, r)
 
+    @property
+    def _avoids_blas(self) -> bool:
+        """Whether most passes run on our own threads, which idle BLAS threads would slow down."""
+        return self._wants_rough_copy or (self._large and self._tall and not self.is_complex)
+
     def round_trip(self, x: Array, y: Array) -> tuple[Array, Array]:
-        if self.is_complex or x.dtype.kind == "c":
+        if self.by_columns or self.is_complex or x.dtype.kind == "c":
             return super().round_trip(x, y)
-        if self.by_columns:  # not through BLAS, whose threads would spin through the next passes
-            z = row_kernels.product(self.array, x)
-            return z, row_kernels.product(self.array.T, y - z)
         return row_kernels.round_trip(self.array, x, y)
 
     def expect_screening(self) -> None:
@@ -86,7 +92,7 @@ class Dense(Design):
         return scale
 
     def columns(self, indices: Array) -> Array:
-        return row_kernels.columns_of(self.array, indices, self.dtype)
+        return np.ascontiguousarray(self.array.T[indices], self.dtype)
 
     def to_array(self) -> Array:
         return self.array.astype(self.dtype, copy=False)

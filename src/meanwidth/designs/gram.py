@@ -16,7 +16,7 @@ _BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 256
 # The numbers in a line of the cache.
 _LINE = 8
 # In deciding on threads, an entry counts once for every so many columns that it is multiplied by.
-_COLUMNS_PER_READING = 16
+_COLUMNS_PER_READING = 64
 # Adding this many columns at a time needs no second copy of a large Gram matrix.
 _PANEL = 512
 

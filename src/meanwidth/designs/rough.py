@@ -4,7 +4,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.designs.base import Design
-from meanwidth.designs.row_kernels import columns_of, product, round_trip
+from meanwidth.designs.row_kernels import product, round_trip
 
 
 class RoughCopy(Design):
@@ -34,7 +34,7 @@ class RoughCopy(Design):
         return z, scale * g + self._centre * (y - z).sum()
 
     def take_columns(self, indices: Array) -> "RoughCopy":
-        return RoughCopy(columns_of(self._packed, indices, np.uint16).T, self._centre[indices])
+        return RoughCopy(self._packed.T[indices].T, self._centre[indices])
 
 
 def _rough_product(packed: Array, vector: Array) -> Array:

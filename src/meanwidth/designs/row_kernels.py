@@ -1,6 +1,6 @@
 """Passes over a C-ordered matrix that BLAS has no routine for."""
 
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,19 +12,6 @@ from meanwidth.core.threads import in_bands
 # A product reads so fast that, in deciding on threads, this many bytes count as one entry.
 _BYTES_PER_ENTRY = 12
 _CACHED_ROWS = 16
-
-
-@kernel
-def _gather_columns(matrix: Array, indices: Array, out: Array, start: int, stop: int) -> None:
-    # Eight rows at a time fill a whole cache line of each output row.
-    whole = stop - (stop - start) % 8
-    for first in range(start, whole, 8):
-        for k in range(indices.size):
-            for i in range(8):
-                out[k, first + i] = matrix[first + i, indices[k]]
-    for i in range(whole, stop):
-        for k in range(indices.size):
-            out[k, i] = matrix[i, indices[k]]
 
 
 @kernel
@@ -128,16 +115,6 @@ def round_trip(matrix: Array, vector: Array, target: Array) -> tuple[Array, Arra
         return out
 
     return image, reduce(np.add, in_bands(work, len(matrix), 2 * matrix.nbytes // _BYTES_PER_ENTRY))
-
-
-def columns_of(matrix: Array, indices: Array, dtype: type) -> Array:
-    """A new array whose rows are these columns, of a matrix in either order."""
-    if matrix.flags.f_contiguous:
-        return matrix.T[indices].astype(dtype, copy=False)
-    columns: Array = np.empty((len(indices), len(matrix)), dtype)
-    gather = partial(_gather_columns, matrix, np.ascontiguousarray(indices), columns)
-    in_bands(lambda rows: gather(rows.start, rows.stop), len(matrix), columns.size)
-    return columns
 
 
 def product(matrix: Array, vector: Array) -> Array:

@@ -33,5 +33,5 @@ class Phase(Model):
         return float(steps[np.polyval(quartic, steps).argmin()]) / length
 
     def aligned(self, x: Array, reference: Array) -> Array:
-        overlap = np.vdot(x, reference)
+        overlap = np.einsum("i,i", x.conj(), reference)
         return x * (overlap / abs(overlap)) if overlap else x

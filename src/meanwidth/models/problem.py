@@ -11,6 +11,9 @@ from meanwidth.designs import Design
 from meanwidth.models.base import Model
 from meanwidth.sets.base import BuiltIn, Set
 
+# In an exact fit, an entry below this share of the largest is a rounding error.
+_DUST = 1e-11
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -76,6 +79,18 @@ class Problem:
 
     def at(self, x: Array) -> "Point":
         return Point(self, x)
+
+    def at_once(self, x: Array) -> "Point":
+        """`at` in the linear model, with both products taken in one reading of A."""
+        point = self.at(x)
+        point.z, point.downhill = self.design.round_trip(x, self.y)
+        return point
+
+    def without_rounding_entries(self, x: Array) -> Array:
+        """An exact fit without the entries that only absorb rounding, in x and in A x alike."""
+        sizes = np.abs(x)
+        shares = sizes * self.design.column_magnitudes
+        return np.where((sizes < _DUST * sizes.max()) & (shares < _DUST * shares.max()), 0, x)
 
     def in_field(self, x: Array) -> Array:
         """x as a double-precision signal, real or complex as the problem asks."""

@@ -27,7 +27,7 @@ _CONSTANT = 1e-13
 _MODERATE_EXPONENT = 32
 # The Gram matrix of this many columns costs no more than the passes of a search. A search for a
 # support of the second share of the columns would form most of it anyway.
-_FEW_COLUMNS, _LARGE_SUPPORT = 320, 1 / 3
+_FEW_COLUMNS, _LARGE_SUPPORT = 200, 1 / 3
 # Standardising an operator takes one product per column.
 _MAX_STANDARDIZED_OPERATOR_ENTRIES = 2**30
 
@@ -96,8 +96,9 @@ class Dataset:
         """A summary of a matrix in memory repays the cost of a Gram matrix only if that is small,
         or most columns are likely to be used.
         """
-        d = self.design.shape[1]
-        if self.model is not LINEAR or not self.design.dense or d <= _FEW_COLUMNS:
+        rows, d = self.design.shape
+        narrow = d <= _FEW_COLUMNS and 2 * rows >= d * d  # its factorisation costs d^3 besides
+        if self.model is not LINEAR or not self.design.dense or narrow:
             return self.model is LINEAR
         if isinstance(within, Sparse | GroupSparse):
             return bool((within.size or 0) > _LARGE_SUPPORT * within.largest_size(d))

@@ -226,7 +226,7 @@ class Evidence:
         c = parameters / information.sum()
         for _ in range(20):  # Newton's method, which rises to the root
             rest = 1 / (1 + c * information)
-            step = (parameters - rest.size + rest.sum()) / (information @ rest**2)
+            step = (parameters - rest.size + rest.sum()) / inner(information, rest**2)
             c += step
             if step <= 0.02 * c:
                 break

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array, inner, reciprocal
 from meanwidth.sets.base import Ball, real_dimension
 from meanwidth.sets.blocks import Blocks
 from meanwidth.sets.draws import at_mean_norm, gaussian_blocks, mean_largest_magnitude
@@ -63,11 +63,9 @@ class L1Ball(Ball):
         return np.copysign(shrunk, x, out=shrunk)
 
     def size_of(self, x: Array) -> float:
-        return float(np.abs(x).sum() if self.weights is None else np.abs(x) @ self.weights)
+        return float(np.abs(x).sum() if self.weights is None else inner(np.abs(x), self.weights))
 
     def dual_norm(self, g: Array) -> float:
-        if self.weights is None and g.dtype.kind != "c":  # this needs no copy of g
-            return float(max(g.max(), 0 if self.nonnegative else -g.min()))
         magnitudes = self._magnitudes(g)
         if self.weights is not None:
             magnitudes *= reciprocal(self.weights)

@@ -5,9 +5,6 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 
-# From this many values on, a sample of one in so many gives a first threshold that saves passes.
-_MANY, _STRIDE = 2**14, 31
-
 
 @kernel
 def _newton_step(
@@ -25,9 +22,9 @@ def _newton_step(
 
 
 @kernel
-def _threshold(values: Array, weights: Array | None, total: float, guess: float) -> float:
-    # The first step lands below the root from anywhere, and the others rise to it: no sort needed.
-    threshold, kept_before = _newton_step(values, weights, total, guess)[0], values.size + 1
+def _threshold(values: Array, weights: Array | None, total: float) -> float:
+    # Newton's steps rise to the root from below: no sort is needed.
+    threshold, kept_before = -np.inf, values.size + 1
     while True:
         better, kept = _newton_step(values, weights, total, threshold)
         if kept == 0 or kept >= kept_before:
@@ -52,10 +49,8 @@ def project_on_simplex(
     """max(values - t * weights, 0), with t such that its weighted sum is `total`; weights > 0."""
     if total == 0:
         return np.zeros(values.size)
-    shrunk, guess = np.empty(values.size), -np.inf
-    if weights is None and values.size > _MANY:
-        guess = _threshold(values[::_STRIDE].copy(), None, total / _STRIDE, guess)
-    threshold = max(_threshold(values, weights, total, guess), least_threshold)
+    shrunk = np.empty(values.size)
+    threshold = max(_threshold(values, weights, total), least_threshold)
     mass = _shrink(values, weights, threshold, shrunk)
     if mass == 0:  # `total` is below the rounding error of the largest values, which share it
         ratios = values if weights is None else values / weights

@@ -1,6 +1,7 @@
 """A growing set of columns and their Gram matrix, for solvers that use few columns at a time."""
 
 import math
+import weakref
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from meanwidth.designs import Design
 _FREE_ENTRIES = 2**22
 _SPARSE_OR_MATRIX_FREE_ENTRIES = 2**25
 _DENSE_SHARE = 0.7
+# BLAS would wake its threads for fewer multiplications, and they would then spin on a core.
+_SMALL_GRAM = 2**25
 # Columns are fetched this many entries at a time, so that the temporary copy stays small.
 _BLOCK_ENTRIES = 2**19
 
@@ -35,7 +38,7 @@ class ColumnPool:
     """
 
     def __init__(self, design: Design) -> None:
-        self._design = design
+        self._design = weakref.proxy(design)  # it may remember the pool, and a cycle delays freeing
         self.capacity = pool_capacity(design)
         self.indices = np.empty(0, np.intp)
         self.norms = np.empty(0)
@@ -60,12 +63,12 @@ class ColumnPool:
             if new > len(self._gram):
                 size = max(new, min(new + new // 2, self.capacity))
                 self._gram = _enlarged(self._gram[:old, :old], (size, size))
-            added = self._columns[old:new]
-            conjugate = added.conj() if self._design.is_complex else added
-            self._gram[old:new, old:new] = conjugate @ added.T
-            if old:
-                across = conjugate @ self._columns[:old].T
-                self._gram[old:new, :old] = across
+            if (new - old) * self.columns.size <= _SMALL_GRAM:
+                _fill_gram(self.columns, old, self._gram)
+            else:
+                added = self._columns[old:new].conj()
+                self._gram[old:new, old:new] = added @ self._columns[old:new].T
+                self._gram[old:new, :old] = across = added @ self._columns[:old].T
                 self._gram[:old, old:new] = across.conj().T
             self.covered = new
         return self._gram
@@ -105,6 +108,23 @@ def _enlarged(used: Array, shape: tuple[int, int]) -> Array:
     storage = np.empty(shape, used.dtype)
     storage[: used.shape[0], : used.shape[1]] = used
     return storage
+
+
+@kernel
+def _fill_gram(columns: Array, first: int, gram: Array) -> None:
+    last = len(columns) - 1
+    for i in range(first, last + 1, 4):  # four columns share each reading of an earlier one
+        places = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = columns[i], columns[places[1]], columns[places[2]], columns[places[3]]
+        for j in range(places[3] + 1):
+            other = columns[j]
+            with_a = with_b = with_c = with_d = gram.dtype.type(0)
+            for k in range(other.size):
+                entry = other[k].conjugate()
+                with_a, with_b = with_a + a[k] * entry, with_b + b[k] * entry
+                with_c, with_d = with_c + c[k] * entry, with_d + d[k] * entry
+            for place, product in zip(places, (with_a, with_b, with_c, with_d)):  # noqa: B905
+                gram[j, place], gram[place, j] = product, product.conjugate()
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from meanwidth.core.arrays import squared_modulus, squared_norm
+from meanwidth.core.arrays import inner, squared_modulus, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point
 from meanwidth.recovery.doubts.noise import SURPRISING, residual_check
@@ -76,7 +76,7 @@ def _detection(evidence: Evidence) -> Check:
     problem, loss = evidence.problem, evidence.point.loss
     baseline, powers = problem.null_loss, problem.centred(evidence.frame.powers)
     if evidence.frame.live > 1 and (weight := squared_norm(powers)) > _LEAST_POWER:
-        baseline -= max(float(problem.y @ powers), 0) ** 2 / weight
+        baseline -= max(inner(problem.y, powers), 0) ** 2 / weight
     variance = min(loss / evidence.spare, baseline / max(problem.n, 1))
     variance = problem.sigma**2 if problem.sigma else variance
     capacity = max(evidence.capacity, 1)

@@ -28,8 +28,8 @@ from meanwidth.solvers.roles import Refined
 _TINY = 2**12
 # A singular value decomposition takes several copies of A, so it is kept to this many entries.
 _DECOMPOSABLE = 2**23
-# With this many rows for each column, random columns are nearly orthogonal.
-_TALL = 8
+# With this many rows for each column, random columns are orthogonal enough for gradient steps.
+_TALL = 2.5
 # With this few rows, even a face with as many columns can be held and factored.
 _FEW_ROWS = 2000
 

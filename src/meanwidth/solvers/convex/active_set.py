@@ -10,7 +10,8 @@ from meanwidth.core.jit import dot, kernel, subtract
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.convex.face import face_interval, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
-from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
+from meanwidth.solvers.convex.restricted import Restricted
+from meanwidth.solvers.convex.working_set import solve_on_working_set
 from meanwidth.solvers.roles import Refined
 
 # A unit column this close to the span of the free ones counts as lying in it.

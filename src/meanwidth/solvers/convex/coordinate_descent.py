@@ -9,8 +9,9 @@ from meanwidth.core.jit import kernel, subtract
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
+from meanwidth.solvers.convex.restricted import Restricted
 from meanwidth.solvers.convex.sweeps import sweep_entries
-from meanwidth.solvers.convex.working_set import Restricted, solve_on_working_set
+from meanwidth.solvers.convex.working_set import solve_on_working_set
 from meanwidth.solvers.roles import Refined
 
 # Sweeps stop once one moves the fit by this share of the residual: for a rough solve, and for a
@@ -97,12 +98,14 @@ def _newton(inner: Restricted, correlations: Array, negligible: float) -> Array 
     region, gram = inner.region, inner.pool.gram
     x, shift = inner.x.copy(), np.zeros(inner.x.size)
     signs = _face_signs(x, region, inner.pool.norms)
+    # Small entries are the likeliest to leave, and coming last they spoil little of the factor.
+    order = np.argsort(-np.abs(x))
+    face, factor = order[:0], np.empty((min(x.size, inner.residual.size),) * 2)
     for _ in range(_NEWTON_STEPS):
-        face = signs.nonzero()[0]
-        if face.size > inner.residual.size or (region.spend_all and not face.size):
+        previous, face = face, order[signs[order] != 0]
+        if face.size > len(factor) or (region.spend_all and not face.size):
             return None
-        factor = np.empty((face.size, face.size))
-        if not _cholesky(gram, face, factor):
+        if not _cholesky(gram, face, previous, factor):
             return None
         multiplier, changes = _newton_step(
             gram, factor, face, signs, x, shift, correlations, region, negligible
@@ -125,10 +128,12 @@ def _face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
 
 
 @kernel
-def _cholesky(gram: Array, face: Array, factor: Array) -> bool:
-    """Factor the face's Gram matrix. At these sizes LAPACK spends longer starting its threads."""
-    size = face.size
-    for first in range(0, size, 4):  # four rows share each reading of an earlier one
+def _cholesky(gram: Array, face: Array, previous: Array, factor: Array) -> bool:
+    """Turn the factor of the `previous` face into that of this one, keeping the rows they share."""
+    size, shared = face.size, 0
+    while shared < min(size, previous.size) and face[shared] == previous[shared]:
+        shared += 1
+    for first in range(shared, size, 4):  # four rows share each reading of an earlier one
         places = (
             first,
             min(first + 1, size - 1),

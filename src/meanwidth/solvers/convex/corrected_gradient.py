@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, inner, largest
+from meanwidth.core.arrays import Array, inner, largest, squared_norm
 from meanwidth.core.descent import descend
 from meanwidth.designs import Design
 from meanwidth.models.duality import gap, gap_is_closed
@@ -13,6 +13,11 @@ from meanwidth.solvers.roles import Refined
 _FIRST_GAIN, _GAIN = 1e-3, 1e-4
 # A well-conditioned problem needs fewer steps; the others are better left to a Gram matrix.
 _STEPS, _CORRECTIONS = 20, 5
+# Gradients crawl if the loss is this many times as curved along the first of them as it would be
+# with orthogonal columns.
+_COHERENT = 2.0
+# The model is solved to no more than this share of the tolerance.
+_FINEST = 0.2
 # After the first correction, only this many columns are kept for each one in use.
 _KEPT = 1.4
 
@@ -27,14 +32,16 @@ def corrected_gradient(problem: Problem, start: Point) -> Refined:
     point, rough, likely = start, problem.design.rough(), np.arange(problem.d)
     length = 1 / (problem.design.squared_column_norms.max() or 1.0)
     downhill = rough.adjoint(start.residual)  # so far from the answer, this may be rough too
+    if _is_coherent(rough, downhill, problem.design.squared_column_norms):
+        return Refined(start, converged=False)
     for correction in range(_CORRECTIONS):
         model = _LocalModel(
             problem, point, downhill, rough, likely, _GAIN if correction else _FIRST_GAIN
         )
         step, reached = descend(model, problem.zeros(), model.is_solved, _STEPS, length)
-        x = problem.project(point.x + step)
-        moved = problem.at(x)
-        moved.z, moved.downhill = problem.design.round_trip(x, problem.y)
+        if not (reached or correction):  # its many small entries would only burden a working set
+            break
+        moved = problem.at_once(problem.project(point.x + step))
         point = moved if moved.loss <= point.loss else point
         if not reached or gap_is_closed(problem, point):
             return Refined(point, converged=reached)
@@ -47,6 +54,11 @@ def corrected_gradient(problem: Problem, start: Point) -> Refined:
             )
             rough = problem.design.rough().take_columns(likely)
     return Refined(point, converged=False)
+
+
+def _is_coherent(design: Design, downhill: Array, squared_norms: Array) -> bool:
+    curvature = squared_norm(design.forward(downhill))
+    return curvature > _COHERENT * inner(downhill, squared_norms * downhill)
 
 
 class _LocalModel:
@@ -70,7 +82,7 @@ class _LocalModel:
 
     def is_solved(self, step: Array, loss: float, downhill: Array) -> bool:
         open_gap = gap(self._problem, self._centre.x + step, downhill) or 0.0
-        return open_gap <= max(self._enough, 0.2 * self._problem.tol * loss)
+        return open_gap <= max(self._enough, _FINEST * self._problem.tol * loss)
 
     def project(self, step: Array) -> Array:
         return self._problem.project(self._centre.x + step) - self._centre.x

@@ -13,7 +13,6 @@ from statistics import NormalDist
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_norm
-from meanwidth.core.jit import kernel
 from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import L1Ball
@@ -104,16 +103,9 @@ def _iterates(
             return
         point = problem.at(shrink(target, point.residual, momentum))
         momentum = min(_divergence(point.x, target) / max(problem.equations, 1), _MAX_MOMENTUM)
-        _advance(target, drift, point.x, point.downhill, momentum, 1 / scale)
-
-
-@kernel
-def _advance(
-    target: Array, drift: Array, x: Array, downhill: Array, momentum: float, length: float
-) -> None:
-    for j in range(x.size):
-        drift[j] = momentum * drift[j] + length * downhill[j]
-        target[j] = x[j] + drift[j]
+        drift *= momentum
+        drift += point.downhill / scale
+        np.add(point.x, drift, out=target)
 
 
 def _divergence(shrunk: Array, target: Array) -> float:

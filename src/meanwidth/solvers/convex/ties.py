@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, patternless, reciprocal
+from meanwidth.core.arrays import Array, inner, patternless, reciprocal
 from meanwidth.designs.row_kernels import product
 from meanwidth.models.duality import ORTHOGONAL
 from meanwidth.models.problem import Point, Problem
@@ -28,7 +28,7 @@ def has_tie(
     x, (lower, upper, costs, budget, spend_all) = point.x, region
     squares, movable = problem.design.squared_column_norms, lower < upper
     used = (x != 0) & (lower < x) & (x < upper)
-    slack = not spend_all and costs @ np.abs(x) < budget * (1 - _TIED)
+    slack = not spend_all and inner(costs, np.abs(x)) < budget * (1 - _TIED)
     if (slack or not budget) and not squares.all() and movable[squares == 0].any():
         return True
     if multiplier is None:

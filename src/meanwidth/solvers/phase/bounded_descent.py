@@ -33,7 +33,7 @@ def bounded_descent(problem: Problem, start: Point) -> Refined:
         if point is best:
             nudge = 1e-9 * np.abs(point.x).max() * np.sign(point.downhill)
             held = problem.project(point.x + nudge) == point.x
-        loss = replace(intensity_loss(frame, [problem], point.z[None]), movable=~held[frame.free])
+        loss = replace(intensity_loss(frame, [problem]), movable=~held[frame.free])
         x, _ = loss.minimise(point.x[None], problem.tol, _STEPS_PER_ROUND, point.z[None])
         released, point = point is best, problem.at(problem.project(x[0]))
         clipped = point.x != x[0]

@@ -31,8 +31,6 @@ class Descent:
             loss, overwrites `change` with the downhill direction there, and writes the steps and
             the losses into the two rows of `out`.
         floors: The loss at which each problem is solved.
-        compliance: The inverse of each row's curvature, if that varies enough to matter and B is
-            orthonormal. B' diag(compliance) B then preconditions the gradient.
         movable: Which coordinates may change, if not all.
     """
 
@@ -41,7 +39,6 @@ class Descent:
     scale: Array
     advance: Callable[[Array, Array, Array, Array], None]
     floors: Array
-    compliance: Array | None = None
     movable: Array | None = None
 
     def minimise(
@@ -92,19 +89,12 @@ class Descent:
                 break
             downhill = frame.adjoint(change)
             downhill *= (first**-0.5)[:, None].astype(np.float32)  # far from underflow
-            scaled = self._preconditioned(downhill, members)
-            slope = np.vecdot(scaled, downhill).real
-            inertia = np.maximum(slope - np.vecdot(scaled, previous).real, 0) / last_slope
+            if self.movable is not None:
+                downhill *= self.movable
+            slope = np.vecdot(downhill, downhill).real
+            inertia = np.maximum(slope - np.vecdot(downhill, previous).real, 0) / last_slope
             direction *= inertia[:, None].astype(np.float32)
-            direction += scaled
+            direction += downhill
             previous, last_slope = downhill, slope + 1e-30
             change = frame.forward(direction)
         return moved, max(count, 1)
-
-    def _preconditioned(self, downhill: Array, members: Array) -> Array:
-        if self.movable is not None:
-            downhill *= self.movable
-        if self.compliance is None:
-            return downhill
-        scaled = self.frame.adjoint(self.frame.forward(downhill) * self.compliance[members])
-        return scaled if self.movable is None else scaled * self.movable

@@ -5,24 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.conjugate_gradients import Descent
 from meanwidth.solvers.phase.frames import Frame
 
-# The curvature of a row is proportional to its intensity. Preconditioning doubles the cost of a
-# step, and pays once the mean square of the intensities is this many times their squared mean.
-_HIGH_CONTRAST = 8.0
-# No row counts as softer than this share of the stiffest, which single precision can follow.
-_SOFTEST = 1e-9
 _NEWTON_STEPS = 100
-# A dark row still has the curvature of a row lit to this share of the typical residual.
-_DARK_CURVATURE = 0.1
 
 
-def intensity_loss(frame: Frame, problems: Sequence[Problem], measured: Array) -> Descent:
-    """The loss of each problem, to be searched near the signals with A x = `measured`."""
+def intensity_loss(frame: Frame, problems: Sequence[Problem]) -> Descent:
     y = np.stack([problem.centred(problem.y) for problem in problems])
     levels = np.abs(y).max(axis=1)
     levels[levels == 0] = 1
@@ -32,17 +24,7 @@ def intensity_loss(frame: Frame, problems: Sequence[Problem], measured: Array) -
     advance = partial(_advance, y, frame.powers, background)
     floors = np.array([0.9 * problem.zero_loss for problem in problems]) / levels**2
 
-    compliance = None
-    if frame.spectrum is not None:
-        fitted = squared_modulus(measured) / levels[:, None]
-        if (fitted**2).mean() > _HIGH_CONTRAST * fitted.mean() ** 2:
-            residual = y - fitted + np.outer(fitted @ background, background)
-            softest = _DARK_CURVATURE * np.sqrt((residual**2).mean(axis=1, keepdims=True))
-            curvature = frame.powers * (fitted + softest)
-            curvature /= curvature.max(axis=1, keepdims=True)
-            curvature += _SOFTEST + (frame.powers == 0) * curvature.mean()
-            compliance = (curvature.min(axis=1, keepdims=True) / curvature).astype(np.float32)
-    return Descent(frame, problems, np.sqrt(levels) / frame.top_gain, advance, floors, compliance)
+    return Descent(frame, problems, np.sqrt(levels) / frame.top_gain, advance, floors)
 
 
 @kernel

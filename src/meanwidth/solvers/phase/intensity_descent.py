@@ -38,6 +38,5 @@ def descend_together(
 ) -> tuple[Array, Array]:
     """The same for problems that differ only in y: the signals, and which of them converged."""
     first = problems[0]
-    measured = np.ascontiguousarray(first.design.forward(x.T).T) if measured is None else measured
-    loss = intensity_loss(search_frame(first), problems, measured)
+    loss = intensity_loss(search_frame(first), problems)
     return loss.minimise(x, _STRICTNESS * first.tol, _MAX_STEPS, measured)

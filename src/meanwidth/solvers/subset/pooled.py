@@ -1,6 +1,5 @@
 """The tableau search, run on a pool of candidate columns that the caller grows."""
 
-import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +67,7 @@ class PooledSearch:
         assert isinstance(within, Sparse)
         self._problem, self._within = problem, within
         self.s = min(within.known_size, problem.design.shape[0])
-        # The design may remember the pool, and must not be kept alive by it.
-        self.pool = pool or ColumnPool(weakref.proxy(problem.design))
+        self.pool = pool or ColumnPool(problem.design)
         self._limit = min(self.pool.capacity, most_columns + len(within.keep))
         if pool:
             self._waiting, self._support = _NOTHING, x[pool.indices].nonzero()[0]
