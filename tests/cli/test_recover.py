@@ -2,6 +2,7 @@ import inspect
 import os
 import signal
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -217,3 +218,20 @@ def test_names_are_shown_as_they_are(meanwidth):
     out = meanwidth("recover t.csv --target y").out
     assert "[bold]a[/x]" in out
     assert r"\x1b[31mb" in out
+
+
+@pytest.mark.parametrize("header", ["age,=dose,weight,y", "900,902,904,y"])
+def test_a_saved_estimate_with_names_serves_as_a_start(meanwidth, monkeypatch, header):
+    A, y, _ = problem(30, 3, sigma=0.1)
+    np.savetxt("table.csv", np.c_[A, y + 5], delimiter=",", header=header, comments="")
+    saved = meanwidth("recover table.csv --target y --out x.csv --json").json["x"]
+    first, *rows = Path("x.csv").read_text().splitlines()
+    Path("x.csv").write_text("\n".join([first, *reversed(rows)]))
+    spy = mock.Mock(wraps=mw.recover)
+    monkeypatch.setattr(mw, "recover", spy)
+    meanwidth("recover table.csv --target y --start x.csv")
+    np.testing.assert_array_equal(spy.call_args.kwargs["start"], saved)
+    dropped = header.partition(",")[0]
+    assert (
+        dropped in meanwidth(f"recover table.csv --target y --start x.csv --drop {dropped}", 2).err
+    )

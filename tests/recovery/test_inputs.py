@@ -121,3 +121,13 @@ def test_importing_loads_nothing_heavy():
 
 def test_every_public_name_exists():
     assert all(getattr(mw, name) is not None for name in mw.__all__)
+
+
+def test_a_frame_of_mixed_and_nullable_types_is_fitted_as_its_numbers():
+    A, y, _ = problem(30, 4, sigma=0.1)
+    A[:, 0], A[:, 1] = A[:, 0] > 0, A[:, 1].round()
+    frame = pd.DataFrame(A).astype({0: bool, 1: "Int64", 2: "Float64"})
+    np.testing.assert_allclose(mw.recover(frame, y).x, np.linalg.lstsq(A, y)[0])
+    frame.loc[7, 1] = pd.NA
+    with pytest.raises(ValueError, match="row 7, column 1"):
+        mw.recover(frame, y)

@@ -197,3 +197,16 @@ def test_a_matrix_too_large_to_be_dense(within):
     x0[rng.choice(200_000, 5)] = 1
     for form in (A, scipy.sparse.linalg.aslinearoperator(A)):
         assert mw.distance(mw.recover(form, A @ x0, within).x, x0) < 1e-6
+
+
+@pytest.mark.parametrize(("n", "d"), [(5200, 420), (4200, 420)], ids=["long", "pool overflows"])
+def test_tall_correlated_fits_with_dense_solutions_are_exact(n, d, monkeypatch):
+    monkeypatch.setattr("meanwidth.solvers.column_pool._FREE_ENTRIES", 2**20)
+    A, y, x0 = problem(n, d, sigma=0.01, correlation=0.9)
+    weights = np.random.default_rng(0).random(n).round(1)
+    ball = mw.L1Ball(0.95 * np.abs(x0).sum())
+    fit = mw.recover(A + 3, y, ball, intercept=True, sample_weight=weights)
+    assert fit.solvers[-1] == "coordinate_descent" and fit.support.size > 0.8 * d
+    pulls = A.T @ (weights * fit.residual) / n
+    np.testing.assert_allclose(pulls[fit.support], fit.penalty * np.sign(fit.x[fit.support]), 1e-4)
+    assert np.abs(pulls).max() <= fit.penalty * (1 + 1e-4)

@@ -214,3 +214,14 @@ def test_unreachable_goals_and_impossible_arguments_say_why(within, x0, options,
 def test_a_small_matrix_of_signs_may_be_singular():
     chance = mw.predict(None, np.arange(1.0, 5), n=4, sigma=0, design="rademacher").probability
     assert chance == pytest.approx(11 / 32, abs=0.1)  # the share of 4 x 4 ones that are regular
+
+
+def test_a_dense_signal_one_measurement_short_is_often_a_corner_that_is_returned():
+    x0 = np.random.default_rng(0).standard_normal(20)
+    predicted = mw.predict(mw.L1Ball(), x0, n=19, sigma=0)
+    fits = [
+        mw.recover(*mw.simulate(x0, n=19, seed=seed), mw.L1Ball(np.abs(x0).sum()))
+        for seed in range(200)
+    ]
+    share = np.mean([mw.distance(fit.x, x0) < 1e-6 for fit in fits])
+    assert share > 0.15 and predicted.probability == pytest.approx(share, abs=0.1)

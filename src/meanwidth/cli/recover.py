@@ -116,7 +116,7 @@ def recover(
                 files, sample_weight, matrix, A_text, stack_last
             )
         T = files.set(within, A.shape[1], matrix.names)
-        first = None if start is None else files.array(start)
+        first = None if start is None else files.signal(start, matrix.names)
         x_shape = measurements.signal_shape(A, T, shape)
         if out is not None:
             require_savable(out, x_shape)

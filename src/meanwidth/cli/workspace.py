@@ -10,6 +10,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.files.arrays import matching_files, read_array, read_stored
+from meanwidth.files.estimates import read_named_estimate
 from meanwidth.files.names import folded
 from meanwidth.files.set_names import parse_set
 from meanwidth.files.sources import Source
@@ -43,6 +44,13 @@ class Workspace:
         self.protect(Source.parse(text))
         dialect = replace(self._dialect, header=None)  # --header is about A
         return read_array(text, labels=labels, vector=vector, dialect=dialect)
+
+    def signal(self, text: str, names: Sequence[str] | None) -> Array:
+        """An array, or the table of names and values that `--out` writes for named columns."""
+        self.protect(source := Source.parse(text))
+        dialect = replace(self._dialect, header=None)
+        named = read_named_estimate(source, names, dialect) if names else None
+        return self.array(text) if named is None else named
 
     def set(self, text: str, d: int, names: Sequence[str] | None = None) -> Set | None:
         return parse_set(text, d=d, names=names, read=self.array)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+# Added to a single-precision divisor of moderate scale, to keep it from zero.
+TINY = 1e-20
 # A temporary copy of this many entries costs no memory worth counting.
 BLOCK_ENTRIES = 2**20
 # One of this many stays in the processor's cache.

@@ -12,12 +12,15 @@ from meanwidth.core.budget import Budget
 _MEMORY = 10
 # A step must gain this share of what the gradient promises.
 _SUFFICIENT_DECREASE = 1e-4
-# The short Barzilai-Borwein length is used when it falls below this share of the long one.
-_SHORT_STEP_SHARE = 0.5
+# The short Barzilai-Borwein length is used when it falls below this share of the long one; it
+# is then the least of this many recent ones.
+_SHORT_STEP_SHARE, _SHORT_MEMORY = 0.5, 3
 # Updating A x by increments gathers rounding error, so it is recomputed this often.
 _REFRESH_PERIOD = 100
 # Halving a length this often takes it below rounding.
 _MAX_HALVINGS = 60
+# A loss that is higher by this factor is equal, to rounding.
+_AS_LOW = 1 + 8 * EPSILON
 
 
 class Objective(Protocol):
@@ -42,6 +45,24 @@ class Objective(Protocol):
         """The t that minimises loss(z + t * change)."""
 
 
+class Plateau:
+    """Watches the least loss over `window` steps, or over this share of all if that is more."""
+
+    def __init__(self, window: int, share: float = 0.0) -> None:
+        self._window, self._share, self._least = window, share, [math.inf]
+
+    @property
+    def steps(self) -> int:
+        return len(self._least) - 1
+
+    def is_reached(self, loss: float, tol: float) -> bool:
+        """Record a step, and say whether the recent ones gained less than `tol` of the loss."""
+        least = self._least
+        least.append(min(loss, least[-1]))
+        window = max(self._window, int(self._share * self.steps))
+        return self.steps > window and least[-1 - window] - least[-1] <= tol * least[-1]
+
+
 def descend(
     objective: Objective,
     x: Array,
@@ -60,7 +81,7 @@ def descend(
     loss, downhill = objective.loss(z), objective.downhill(z)
     best, best_loss = x, loss
     recent_losses = deque([loss], maxlen=_MEMORY)
-    short_lengths: deque[float] = deque(maxlen=3)
+    short_lengths: deque[float] = deque(maxlen=_SHORT_MEMORY)
     for count in range(1, max_steps + 1):
         if finished(x, loss, downhill):
             return (x if objective.convex_set else best), True
@@ -75,7 +96,7 @@ def descend(
             moved_z = z + change
             loss = objective.loss(moved_z)
             # Near the minimum the gain is below rounding, but the gradient still shrinks.
-            if loss <= ceiling * (1 + 8 * EPSILON) - _SUFFICIENT_DECREASE * inner(downhill, step):
+            if loss <= ceiling * _AS_LOW - _SUFFICIENT_DECREASE * inner(downhill, step):
                 break
             if objective.convex_set and 0 < (share := objective.best_step(z, change)) < 1:
                 step *= share
@@ -94,7 +115,7 @@ def descend(
             loss = objective.loss(z)
         previous, downhill = downhill, objective.downhill(z)
         recent_losses.append(loss)
-        if loss <= best_loss * (1 + 8 * EPSILON):
+        if loss <= best_loss * _AS_LOW:
             best, best_loss = x, min(loss, best_loss)
 
         turn = previous - downhill

@@ -1,5 +1,6 @@
 """How kernels are compiled: once per machine, on first use, free of the interpreter lock."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -11,6 +12,8 @@ from meanwidth.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Far below any square that single precision holds.
+_TINY_SQUARE = 1e-60
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning, since
 # kernels use infinite bounds and input checks ride on their results.
 _OPTIONS: dict[str, Any] = {
@@ -32,6 +35,12 @@ def kernel(function: Function) -> Function:
 def square(value: complex) -> float:
     """|value|^2, for use in kernels that serve real and complex arrays alike."""
     return value.real * value.real + value.imag * value.imag
+
+
+@kernel
+def modulus(value: complex) -> float:
+    """|value|, but never quite zero, so that a phase is a plain division."""
+    return math.sqrt(square(value) + _TINY_SQUARE)
 
 
 @kernel

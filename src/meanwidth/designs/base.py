@@ -7,7 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from meanwidth.core.arrays import BLOCK_ENTRIES, Array, blocks, squared_modulus, squared_norm
+from meanwidth.core.arrays import (
+    BLOCK_ENTRIES,
+    Array,
+    blocks,
+    reciprocal,
+    squared_modulus,
+    squared_norm,
+)
 from meanwidth.core.caching import cached_property
 from meanwidth.designs.gram import sum_of_squares
 from meanwidth.designs.row_summary import Rows
@@ -18,6 +25,8 @@ Value = TypeVar("Value")
 _EXACT_NORM_ENTRIES = 2**18
 # Random probes that estimate each squared norm to about 35%, enough to rank and precondition.
 _NORM_PROBES = 16
+# A batch of vectors may take this share of the memory of their Gram matrix.
+_BATCH_SHARE = 1 / 8
 
 
 class StoredColumns(NamedTuple):
@@ -176,6 +185,11 @@ class Design(ABC):
         return self.column_squares(np.ones(self.shape[0]), np.zeros(self.shape[1]))
 
     @cached_property
+    def inverse_column_norms(self) -> Array:
+        """What scales each column to unit norm; 0 for a zero column."""
+        return reciprocal(np.sqrt(self.squared_column_norms))
+
+    @cached_property
     def mean_squared_column_norm(self) -> float:
         """For a large operator an estimate, from one product."""
         rows, d = self.shape
@@ -206,7 +220,7 @@ class Design(ABC):
 
 def _gram_blocks(count: int, size: int) -> Iterator[slice]:
     """Batches of vectors that are small beside their Gram matrix, yet fill a matrix product."""
-    return blocks(count, size, max(BLOCK_ENTRIES, size * size // 8))
+    return blocks(count, size, max(BLOCK_ENTRIES, int(_BATCH_SHARE * size * size)))
 
 
 def by_rows(factors: Array, values: Array) -> Array:

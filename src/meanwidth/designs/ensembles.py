@@ -20,6 +20,8 @@ _LIGHT_TAILED: dict[str, Entries] = {
     "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
     "laplace": lambda rng, shape: rng.laplace(0, math.sqrt(0.5), shape),
 }
+# A covariance that was rounded to single precision, or to text, is this far from symmetric.
+_ASYMMETRY = 1e-6
 NAMES = (*_LIGHT_TAILED, "student:DEGREES", "correlated:RHO")
 
 
@@ -102,7 +104,7 @@ def _correlated(name: str, value: Any, d: int, is_complex: bool) -> Ensemble:
             f"design, as an array, is the covariance of the rows and must have shape {(d, d)}, "
             f"not {covariance.shape}; for a matrix of your own pass a function (n, rng) -> A"
         )
-    if np.abs(covariance - covariance.conj().T).max() > 1e-6 * np.abs(covariance).max():
+    if np.abs(covariance - covariance.conj().T).max() > _ASYMMETRY * np.abs(covariance).max():
         raise ValueError("design, as a covariance matrix, must be symmetric")
     try:
         factor = np.linalg.cholesky(covariance, upper=True)

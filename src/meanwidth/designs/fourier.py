@@ -8,7 +8,7 @@ import scipy  # scipy.fft loads on first use, so other designs never pay for it
 from numpy.typing import ArrayLike
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, blocks, read_only, squared_modulus
+from meanwidth.core.arrays import CACHED_ENTRIES, Array, blocks, read_only, squared_modulus
 from meanwidth.core.threads import thread_count
 from meanwidth.designs.base import Design
 
@@ -105,7 +105,7 @@ class MaskedFourier(Design):
         mean_weights = weights.reshape(len(self.masks), -1).mean(axis=1)
         masks = self.masks.reshape(len(self.masks), -1)
         squares = np.empty(self.shape[1])
-        for block in blocks(self.shape[1], len(masks), 2**15):
+        for block in blocks(self.shape[1], len(masks), CACHED_ENTRIES):
             squares[block] = np.einsum("l,lj->j", mean_weights, squared_modulus(masks[:, block]))
         if centre.any():
             squares += weights.sum() * squared_modulus(centre)

@@ -83,7 +83,8 @@ class TallColumns:
 
 def _aligned_zeros(count: int, length: int) -> Array:
     memory = np.zeros(count * length + _LINE)
-    return memory[-memory.ctypes.data // 8 % _LINE :][: count * length].reshape(count, length)
+    first = -memory.ctypes.data // memory.itemsize % _LINE
+    return memory[first : first + count * length].reshape(count, length)
 
 
 @kernel

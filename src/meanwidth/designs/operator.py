@@ -9,6 +9,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, inner, squared_norm
 from meanwidth.designs.base import Design
 
+# The test of the adjoint is loose enough for an operator that works in single precision inside.
+_ADJOINT_TOLERANCE = 1e-4
+
 
 class Operator(Design):
     """A SciPy LinearOperator. Its functions are only ever handed flat vectors of its own field."""
@@ -51,8 +54,7 @@ class Operator(Design):
         except NotImplementedError:
             raise TypeError("A has no adjoint: give the operator an rmatvec") from None
         typical = math.sqrt(squared_norm(z) + squared_norm(g))
-        # Loose enough for an operator that works in single precision inside.
-        if abs(inner(z, r) - inner(x, g)) > 1e-4 * typical:
+        if abs(inner(z, r) - inner(x, g)) > _ADJOINT_TOLERANCE * typical:
             raise ValueError(
                 "A has a wrong adjoint: rmatvec must apply the conjugate transpose of matvec, but "
                 f"<Ax, r> = {inner(z, r):.6g} and <x, A'r> = {inner(x, g):.6g} for random x and r"

@@ -9,6 +9,9 @@ from meanwidth.core import validation
 from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.designs.base import Design, StoredColumns
 
+# Rounding leaves less than this share of the weight for the zeros of a column that has none.
+_ROUNDING = 1e-12
+
 
 class SparseMatrix(Design):
     """Any sparse format, held by columns."""
@@ -67,6 +70,6 @@ class SparseMatrix(Design):
         if centre.any():  # the zeros that are not stored deviate from the centre too
             absent = np.full(self.shape[1], weights.sum())
             absent[filled] -= np.add.reduceat(entry_weights, starts)
-            absent[absent < 1e-12 * weights.sum()] = 0  # all that is left of a full column
+            absent[absent < _ROUNDING * weights.sum()] = 0
             squares += absent * squared_modulus(centre)
         return squares

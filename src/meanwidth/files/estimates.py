@@ -1,8 +1,8 @@
-"""Saving an estimate."""
+"""Saving an estimate, and reading a named one again."""
 
 import csv
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,10 +11,13 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.results import Fit
 from meanwidth.files.images import PICTURE_SUFFIXES
-from meanwidth.files.sources import from_extra, note
+from meanwidth.files.names import folded, position_of
+from meanwidth.files.sources import Source, from_extra, note
+from meanwidth.files.tables import TABLE_SUFFIXES, Dialect, open_table
 from meanwidth.files.writing import atomic_file
 
 _WHITE = 2**16 - 1
+_NAMED_HEADER, _INTERCEPT = ("name", "x"), "(intercept)"
 
 
 def require_savable(path: Path, shape: tuple[int, ...]) -> None:
@@ -36,6 +39,21 @@ def save_estimate(fit: Fit, path: Path) -> None:
     require_savable(path, fit.x.shape)
     with atomic_file(path) as file:
         _WRITERS[path.suffix.lower()](fit, file)
+
+
+def read_named_estimate(source: Source, names: Sequence[str], dialect: Dialect) -> Array | None:
+    """The entries for these names, if the file is a table of names and values; 0 if absent."""
+    if source.suffix not in TABLE_SUFFIXES or source.part:
+        return None
+    table = open_table(source, dialect, wanted=_NAMED_HEADER)
+    if tuple(map(folded, table.names or ())) != _NAMED_HEADER:
+        return None
+    values, as_saved = table.numbers([1]).ravel(), list(map(_inert, names))
+    x = np.zeros(len(names), values.dtype)
+    for label, value in zip(table.labels([0]).ravel().tolist(), values, strict=True):
+        if folded(label) != _INTERCEPT:
+            x[position_of(_inert(label), as_saved, table.place)] = value
+    return x
 
 
 def as_seen(fit: Fit) -> tuple[str, Array]:
@@ -67,10 +85,10 @@ def _write_csv(fit: Fit, file: BinaryIO) -> None:
     if fit.names is None:
         writer.writerows(fit.x.reshape(len(fit.x), -1).tolist())
     else:
-        writer.writerow(["name", "x"])
+        writer.writerow(_NAMED_HEADER)
         writer.writerows(zip(map(_inert, fit.names), fit.x.ravel().tolist(), strict=True))
         if fit.request.get("intercept"):
-            writer.writerow(["(intercept)", np.asarray(fit.intercept).item()])
+            writer.writerow([_INTERCEPT, np.asarray(fit.intercept).item()])
     file.write(text.getvalue().encode())
 
 

@@ -25,7 +25,7 @@ class Model(ABC):
     def best_step(
         self, z: Array, change: Array, residual: Array, centred: Callable[[Array], Array]
     ) -> float:
-        """The t that minimises the loss at z + t * change; `centred` takes out the background."""
+        """The t at a minimum of the loss along z + t * change; `centred` removes the background."""
 
     @abstractmethod
     def aligned(self, x: Array, reference: Array) -> Array:

@@ -9,6 +9,9 @@ from meanwidth.models.problem import Point, Problem
 
 # A column whose cosine with the residual is below this is orthogonal to it up to rounding.
 ORTHOGONAL = 2e-13
+# Solvers stop within these shares of the tolerance, so that the next test, on products computed
+# afresh, passes too.
+_CLOSED, _SMALL = 0.9, 0.8
 
 
 def rounding_allowance(problem: Problem, loss: float) -> Array:
@@ -56,4 +59,9 @@ def is_proved(problem: Problem, loss: float, bound: float, share: float = 1.0) -
 
 def gap_is_closed(problem: Problem, point: Point) -> bool:
     """Whether duality proves the point optimal, with room for rounding in the final risk."""
-    return is_proved(problem, point.loss, dual_bound(problem, point), share=0.9)
+    return is_proved(problem, point.loss, dual_bound(problem, point), _CLOSED)
+
+
+def gap_is_small(problem: Problem, loss: float, open_gap: float) -> bool:
+    """The same from a gap that an iteration has at hand; the loss can fall by at most twice it."""
+    return is_proved(problem, loss, max(loss - 2 * open_gap, 0), _SMALL)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal, squared_modulus, squared_norm
+from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.core.budget import Budget
 from meanwidth.core.caching import cached_property
 from meanwidth.designs import Design
 from meanwidth.models.base import Model
 from meanwidth.sets.base import BuiltIn, Set
 
+# Solvers that are cheap to run on to rounding stop at this share of the loss that counts as zero.
+NEGLIGIBLE_LOSS = 1e-6
 # In an exact fit, an entry below this share of the largest is a rounding error.
 _DUST = 1e-11
 
@@ -76,6 +78,10 @@ class Problem:
 
     def zeros(self) -> Array:
         return np.zeros(self.d, self.dtype)
+
+    def gaussian(self) -> Array:
+        """A signal whose real numbers are independent standard Gaussians."""
+        return self.rng.standard_normal(self.unknowns).view(self.dtype)
 
     def at(self, x: Array) -> "Point":
         return Point(self, x)
@@ -177,5 +183,4 @@ class Point:
         In an ordered set, entries are only raised.
         """
         pulls = np.maximum(self.downhill, 0) if self._problem.within.ordered else self.downhill
-        gains = squared_modulus(pulls) * reciprocal(self.design.squared_column_norms)
-        return float(gains.max())
+        return float(squared_modulus(pulls * self.design.inverse_column_norms).max())

@@ -65,7 +65,8 @@ class Dataset:
         self.rows = design.shape[0]
         self.weighted_rows = self.rows if weights is None else int(np.count_nonzero(weights))
         self._single = single
-        self._last_summary: tuple[Array | None, tuple[Dataset, Array] | None] = None, None
+        self._summarised_y: Array | None = None
+        self._summary: tuple[Dataset, Array] | None = None
         self._adjusted: dict[tuple[float, bool], Design] = {}
 
     def reweighted(self, factors: Array) -> "Dataset":
@@ -84,24 +85,24 @@ class Dataset:
         return self.model.measure(self.design.forward(x))
 
     def pose(self, y: Array, within: Set, budget: Budget) -> Posed:
-        if self._is_worth_summarising(within):
-            if self._last_summary[0] is not y:  # a path poses the same y many times
-                rows = self.design.summarise(y, self.all_weights)
-                self._last_summary = y, rows and (self.with_rows(rows), rows.y)
-            if summary := self._last_summary[1]:
-                return summary[0]._pose(summary[1], within, budget, self.weighted_rows)
-        return self._pose(y, within, budget, self.weighted_rows)
+        dataset, y = self._summarised(y) if self._is_worth_summarising(within) else (self, y)
+        return dataset._pose(y, within, budget, self.weighted_rows)
+
+    def _summarised(self, y: Array) -> "tuple[Dataset, Array]":
+        if y is not self._summarised_y:  # a path poses the same y many times
+            rows = self.design.summarise(y, self.all_weights)
+            self._summarised_y, self._summary = y, rows and (self.with_rows(rows), rows.y)
+        return self._summary or (self, y)
 
     def _is_worth_summarising(self, within: Set) -> bool:
-        """A summary of a matrix in memory repays the cost of a Gram matrix only if that is small,
-        or most columns are likely to be used.
-        """
+        """In memory a summary costs a Gram matrix, which must be small or needed anyway."""
         rows, d = self.design.shape
         narrow = d <= _FEW_COLUMNS and 2 * rows >= d * d  # its factorisation costs d^3 besides
         if self.model is not LINEAR or not self.design.dense or narrow:
             return self.model is LINEAR
         if isinstance(within, Sparse | GroupSparse):
-            return bool((within.size or 0) > _LARGE_SUPPORT * within.largest_size(d))
+            large = (within.size or 0) > _LARGE_SUPPORT * within.largest_size(d)
+            return large or self.options.certify
         return isinstance(within, Box | NonNegative)
 
     def _pose(self, y: Array, within: Set, budget: Budget, rows: int) -> Posed:
@@ -113,29 +114,12 @@ class Dataset:
         if self.model is LINEAR and isinstance(within, Ball | Simplex) and not complex_data:
             self.design.expect_screening()
 
-        roots = None if self.weights is None else np.sqrt(self.weights)
-        target = y if roots is None else roots * y
-        gain = self._gain(float(np.abs(target).max()))
-        size = squared_norm(gain * target)
-        background = None
-        if options.intercept:
-            centred = y - self.mean(y)
-            centred -= self.mean(centred)  # the first mean is off by the rounding of a large offset
-            centred *= gain if roots is None else gain * roots
-            spread = squared_norm(centred)
-            if self.model is PHASE:
-                background = np.sqrt(self._shares)
-        else:
-            spread = size
-        if self._centring:
-            target = centred if spread > _DOUBLE_ROUNDING * size else np.zeros_like(centred)
-        else:
-            target = gain * target
+        target, gain, size, spread = self._target(y)
         if self.model is LINEAR:
-            target = (
-                stack_parts(target) if split else target.astype(complex if is_complex else float)
-            )
-
+            field = complex if is_complex else float
+            target = stack_parts(target) if split else target.astype(field, copy=False)
+        has_background = options.intercept and self.model is PHASE
+        sigma = options.sigma and min(gain * options.sigma, validation.LARGEST_SCALE)
         zero_loss = max(_ZERO_LOSS * spread, _DOUBLE_ROUNDING * size)
         single = self._single or self.design.single_precision
         n = rows - options.intercept
@@ -147,18 +131,32 @@ class Dataset:
             is_complex=is_complex,
             n=n,
             equations=2 * n if self.model is LINEAR and (complex_data or is_complex) else n,
-            sigma=None
-            if options.sigma is None
-            else min(gain * options.sigma, validation.LARGEST_SCALE),
+            sigma=sigma,
             zero_loss=zero_loss,
             exact_loss=max(zero_loss, _SINGLE_ROUNDING * size * single),
-            background=background,
+            background=np.sqrt(self._shares) if has_background else None,
             tol=options.tol,
             certify=options.certify,
             seed=options.seed,
             budget=budget,
         )
         return Posed(problem, gain, self._units if options.standardize else None)
+
+    def _target(self, y: Array) -> tuple[Array, float, float, float]:
+        """The y that solvers see, its gain, and its squared norm with and without any offset."""
+        roots = 1.0 if self.weights is None else np.sqrt(self.weights)
+        target = roots * y
+        target *= (gain := self._gain(float(np.abs(target).max())))
+        size = squared_norm(target)
+        if not self.options.intercept:
+            return target, gain, size, size
+        centred = y - self.mean(y)
+        centred -= self.mean(centred)  # the first mean is off by the rounding of a large offset
+        centred *= gain * roots
+        spread = squared_norm(centred)
+        if self._centring:
+            target = centred if spread > _DOUBLE_ROUNDING * size else np.zeros_like(centred)
+        return target, gain, size, spread
 
     def _gain(self, y_scale: float) -> float:
         """A power of two for y and the rows of A alike, which leaves x and the set as they are."""

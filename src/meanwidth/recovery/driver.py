@@ -11,7 +11,7 @@ from meanwidth.models.duality import is_proved
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.routes import table_for
 from meanwidth.recovery.routes.table import Table
-from meanwidth.sets.idle import without_idle_count
+from meanwidth.sets.kinds import without_idle_limit
 from meanwidth.solvers.roles import Refined
 
 
@@ -46,7 +46,7 @@ def solve(
     each attempt.
     """
     asked = problem
-    if (within := without_idle_count(problem.within, problem.d)) is not problem.within:
+    if (within := without_idle_limit(problem.within, problem.d)) is not problem.within:
         problem = replace(problem, within=within)
     table = table_for(problem)
     if start is not None and problem.null_loss == 0:

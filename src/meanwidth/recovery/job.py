@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from meanwidth.core.allocator import expect_churn
 from meanwidth.core.arrays import Array, inner
 from meanwidth.core.budget import Budget
-from meanwidth.core.memory import expect_churn, require_memory
+from meanwidth.core.memory import require_memory
 from meanwidth.core.results import Fit, RecoveryWarning, Selection
 from meanwidth.designs import as_design, column_names
 from meanwidth.models import LINEAR

@@ -22,7 +22,8 @@ from meanwidth.sets import Set
 # Measurements that go through the solvers together: enough for fast matrix products, and few
 # enough to stay in the processor's cache.
 _BATCH_ENTRIES = 2**17
-_LEAST_BATCH = 16
+# Long measurement vectors still go this many at a time, as far as the second size allows.
+_LEAST_BATCH, _MOST_ENTRIES = 16, 2**22
 
 
 def recover_many(
@@ -88,7 +89,8 @@ def _fits(
     job: Job, columns: Array, within: Set | None, report: Callable[[], None]
 ) -> Iterator[Fit]:
     rows = columns.shape[1]
-    for batch in blocks(len(columns), rows, max(_BATCH_ENTRIES, min(_LEAST_BATCH * rows, 2**22))):
+    entries = max(_BATCH_ENTRIES, min(_LEAST_BATCH * rows, _MOST_ENTRIES))
+    for batch in blocks(len(columns), rows, entries):
         started = time.perf_counter()
         measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]
         posed = [job.pose(y, within) for y in measured]

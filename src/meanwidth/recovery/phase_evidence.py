@@ -12,13 +12,13 @@ import numpy as np
 from meanwidth.core.arrays import EPSILON, Array, inner, largest, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.models.problem import Point, Problem
-from meanwidth.recovery.doubts.noise import noise_ceiling
+from meanwidth.recovery.noise import noise_ceiling
 from meanwidth.sets import Ball, GroupSparse, Sparse
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.conditioning import search_frame
-from meanwidth.solvers.phase.frames import Masks
-from meanwidth.solvers.phase.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.conditioning import search_frame
+from meanwidth.solvers.phase.frames.masks import Masks
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
 from meanwidth.solvers.roles import Refined
 
 # With a share q of the measurements to spare, false minima leave over 0.6 q^3 of the variation of y
@@ -38,13 +38,21 @@ _INFLATION = 2.0
 _DARK, _SIGNIFICANT = 0.4, 3.0
 # Missing this share of the power is a relative error of over 0.2 in A x, and often more in x.
 _STRAY = 0.05
-_PROBES = 4
+# Averages over random directions take this many; a derivative takes a step of this relative size.
+_PROBES, _PROBE_STEP = 4, 1e-6
+# Intensities within this share of each other are equal.
+_EQUAL = 1e-11
+# An estimate from k spare measurements is raised by a / sqrt(k) + b / k^2 of itself, with these
+# (a, b): for the variance of the noise, and for the share of y that is left unexplained.
+_CAUTIOUS, _VERY_CAUTIOUS = (3, 20), (4, 30)
+# Newton's method finds the error to this relative precision, well within so many steps.
+_ERROR_PRECISION, _NEWTON_STEPS = 0.02, 20
 
 
 def _count_distinct(intensities: Array) -> int:
     """How many positive values there are, up to rounding."""
     lit = np.sort(intensities[intensities > 0])
-    return lit.size - int(np.count_nonzero(np.diff(lit) <= 1e-11 * lit[1:]))
+    return lit.size - int(np.count_nonzero(np.diff(lit) <= _EQUAL * lit[1:]))
 
 
 class Evidence:
@@ -72,7 +80,7 @@ class Evidence:
 
     def _kept_dimension(self, x: Array) -> int:
         """The divergence of the projection at x: the part of a disturbance that it keeps."""
-        problem, size = self.problem, 1e-6 * (np.abs(x).max() or 1.0)
+        problem, size = self.problem, _PROBE_STEP * (np.abs(x).max() or 1.0)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, problem.unknowns))
         kept = [
             inner(g, problem.project(x + size * g) - problem.project(x)) / size
@@ -99,13 +107,16 @@ class Evidence:
         """The measurements left over to judge the fit by; at least one."""
         return max(self.problem.n - self.capacity, 1.0)
 
+    def _allowance(self, a: float, b: float) -> float:
+        return 1 + a / math.sqrt(self.spare) + b / self.spare**2
+
     @cached_property
     def variance(self) -> float:
         """The variance of the noise, or a cautious estimate of it."""
         estimate = self.point.loss / self.spare
         if self.problem.sigma is not None:
             return max(self.problem.sigma**2, estimate)
-        return estimate * (1 + 3 / math.sqrt(self.spare) + 20 / self.spare**2)
+        return estimate * self._allowance(*_CAUTIOUS)
 
     @cached_property
     def exceeds_noise(self) -> bool:
@@ -168,7 +179,7 @@ class Evidence:
     def clearly_true(self) -> bool:
         """Whether the residual is far too small for a false minimum."""
         spare_share = self.spare / max(self.problem.n, 1)
-        surely = 1 + 4 / math.sqrt(self.spare) + 30 / self.spare**2
+        surely = self._allowance(*_VERY_CAUTIOUS)
         ceiling = min(_CLEARLY_TRUE[self.frame.wave] * spare_share**3, _CLEARLY_TRUE[np.float32])
         return self.looks_random and surely * self.unexplained < ceiling
 
@@ -180,10 +191,8 @@ class Evidence:
         mean, even if it grows with the intensity, and dark rows show it best.
         """
         trust, per_power = self.amplitudes.trust[0], self.frame.per_power
-        fitted, residual = (
-            squared_modulus(self.point.z) * per_power,
-            self.point.residual * per_power,
-        )
+        fitted = squared_modulus(self.point.z) * per_power
+        residual = self.point.residual * per_power
         level = np.average(fitted + residual, weights=trust) if trust.any() else 0.0
         weights = trust * (fitted < _DARK * level)
         excess = weights * residual
@@ -224,11 +233,11 @@ class Evidence:
             return math.inf
         parameters = max((self.freedom + self.capacity) / 2, 1)  # a support is partly right
         c = parameters / information.sum()
-        for _ in range(20):  # Newton's method, which rises to the root
+        for _ in range(_NEWTON_STEPS):  # Newton's method, which rises to the root
             rest = 1 / (1 + c * information)
             step = (parameters - rest.size + rest.sum()) / inner(information, rest**2)
             c += step
-            if step <= 0.02 * c:
+            if step <= _ERROR_PRECISION * c:
                 break
         level = np.average(fitted * self.frame.per_power, weights=self.amplitudes.trust[0])
         noise = self.variance * c / (level * (4 if self.frame.wave is np.float32 else 2))

@@ -12,7 +12,8 @@ from meanwidth.core.arrays import Array
 from meanwidth.core.display import Displayable
 from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit
-from meanwidth.recovery.experiment import Experiment
+from meanwidth.recovery.resampling import Resampler
+from meanwidth.sets.kinds import counting_family
 
 # Few rows are left out at a time, so that the refits predict nearly as well as the fit.
 _PREDICTION_FOLDS = 20
@@ -60,77 +61,68 @@ def uncertainty(A: Any, y: ArrayLike, fit: Fit, *, resamples: int = 48) -> Uncer
     with progress(
         "Resampling", _PREDICTION_FOLDS + rounds * _SELECTION_FOLDS + resamples
     ) as report:
-        experiment = Experiment(A, y, fit, report)
-        if experiment.rows < 2 * _SELECTION_FOLDS:
+        resampler = Resampler(A, y, fit, report)
+        if resampler.rows < 2 * _SELECTION_FOLDS:
             names = ("sigma", "error", "prediction_error", "selection_frequency")
             reason = "There are too few measurements to resample."
             return Uncertainty(None, None, None, None, dict.fromkeys(names, reason))
-        prediction_error = experiment.held_out_risk(_PREDICTION_FOLDS)
-        frequency = experiment.selection_frequency(_SELECTION_FOLDS, rounds)
-        pilot, sigma, objection = _pilot_and_noise(experiment)
+        prediction_error = resampler.held_out_risk(_PREDICTION_FOLDS)
+        frequency = resampler.selection_frequency(_SELECTION_FOLDS, rounds)
+        pilot, sigma, objection = _pilot_and_noise(resampler)
         error = None
         if sigma is not None and not objection:
-            error = experiment.simulated_error(pilot, sigma, resamples)
+            error = resampler.simulated_error(pilot, sigma, resamples)
     missing = [name for name, value in (("sigma", sigma), ("error", error)) if value is None]
     return Uncertainty(sigma, error, prediction_error, frequency, dict.fromkeys(missing, objection))
 
 
-def _pilot_and_noise(experiment: Experiment) -> tuple[Fit, float | None, str]:
+def _pilot_and_noise(resampler: Resampler) -> tuple[Fit, float | None, str]:
     """A plausible true signal, the noise level, and any reason not to simulate from them."""
-    problem, sigma = experiment.problem, experiment.dataset.options.sigma
-    pilot, objection = _sharpened(experiment), ""
+    problem, sigma = resampler.problem, resampler.dataset.options.sigma
+    pilot, objection = _sharpened(resampler), ""
     needed = problem.unknowns * (_PHASE_OVERSAMPLING if pilot.model == "phase" else 1)
     if problem.equations >= needed + _ENOUGH_SPARE:
         # The unconstrained fit tells the noise whatever the signal is.
-        free = experiment.refit(experiment.y, None, sigma=None)
-        if _leaves_signal(experiment, pilot, free):
+        free = resampler.refit(resampler.y, None, sigma=None)
+        if _leaves_signal(resampler, pilot, free):
             pilot = free
-    elif experiment.spare_equations(pilot) < min(_ENOUGH_SPARE, problem.equations / 2):
+    elif resampler.spare_equations(pilot) < min(_ENOUGH_SPARE, problem.equations / 2):
         objection = "The fit leaves too few spare equations to tell signal from noise."
-    elif _is_too_simple(experiment, pilot):
+    elif _is_too_simple(resampler, pilot):
         objection = (
             "No signal with few parameters explains y, and with so few measurements the rest of "
             "the signal cannot be told from noise."
         )
     if sigma is None and not objection:
-        sigma = experiment.noise_level(pilot)
-    for doubt in experiment.fit.doubts:
+        sigma = resampler.noise_level(pilot)
+    for doubt in resampler.fit.doubts:
         if doubt.code != "poor_fit":
             objection = objection or f"The fit is in doubt. {doubt.message}"
     return pilot, sigma, objection
 
 
-def _sharpened(experiment: Experiment) -> Fit:
+def _sharpened(resampler: Resampler) -> Fit:
     """The cross-validated fit of the matching count, free of a ball's shrinkage and clutter."""
-    within = experiment.fit.within
-    count: sets.Set
-    if isinstance(within, sets.L1Ball | sets.Simplex | sets.NonNegative | sets.Sparse):
-        count = sets.Sparse(nonnegative=within.ordered, keep=getattr(within, "keep", ()))
-    elif isinstance(within, sets.GroupBall | sets.GroupSparse):
-        count = sets.GroupSparse(None, within.groups)
-    elif isinstance(within, sets.NuclearBall | sets.LowRank):
-        count = sets.LowRank(None, within.shape)
-    else:
-        return experiment.fit
-    return experiment.refit(experiment.y, count, sigma=None)
+    count = counting_family(resampler.problem.within)
+    return resampler.fit if count is None else resampler.refit(resampler.y, count, sigma=None)
 
 
-def _leaves_signal(experiment: Experiment, pilot: Fit, free: Fit) -> bool:
+def _leaves_signal(resampler: Resampler, pilot: Fit, free: Fit) -> bool:
     """An F test of the pilot against the unconstrained fit."""
-    spare = experiment.spare_equations(free)
-    fewer = max(experiment.spare_equations(pilot) - spare, 1)
+    spare = resampler.spare_equations(free)
+    fewer = max(resampler.spare_equations(pilot) - spare, 1)
     allowance = 1 + _REFUTING_SCORE * math.sqrt(2 / fewer + 2 / spare)
     return (pilot.risk - free.risk) / fewer > allowance * free.risk / spare
 
 
-def _is_too_simple(experiment: Experiment, pilot: Fit) -> bool:
+def _is_too_simple(resampler: Resampler, pilot: Fit) -> bool:
     """Whether the pilot misses the known noise level, or else predicts worse than a ball."""
-    if experiment.dataset.options.sigma is not None:
-        repeated = experiment.refit(experiment.y, pilot.within, start=pilot.x)
+    if resampler.dataset.options.sigma is not None:
+        repeated = resampler.refit(resampler.y, pilot.within, start=pilot.x)
         return any(doubt.code == "poor_fit" for doubt in repeated.doubts)
     if pilot.selection is None or pilot.model == "phase":
         return any(doubt.code == "poor_fit" for doubt in pilot.doubts)
-    rivals = (experiment.refit(experiment.y, ball) for ball in (sets.L1Ball(), sets.L2Ball()))
+    rivals = (resampler.refit(resampler.y, ball) for ball in (sets.L1Ball(), sets.L2Ball()))
     bar = _REFUTING_SHARE * pilot.selection.risks.min()
     return any(
         rival.selection is not None and rival.selection.risks.min() < bar for rival in rivals

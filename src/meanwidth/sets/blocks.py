@@ -148,14 +148,11 @@ def least_excess(slope: float, weights: Array, sizes: Array, repeats: Array) -> 
 
 
 def least_value(convex_function: Any, highest: float) -> float:
-    """The minimum on [0, highest] of a vectorised function, by ever finer grids."""
-    low, high = 0.0, highest
-    for _ in range(10):
-        grid = np.linspace(low, high, 17)
-        values = convex_function(grid)
-        best = int(values.argmin())
-        low, high = grid[max(best - 1, 0)], grid[min(best + 1, grid.size - 1)]
-    return float(values[best])
+    """The minimum on [0, highest]."""
+    from scipy.optimize import minimize_scalar
+
+    found = minimize_scalar(convex_function, bounds=(0, highest), options={"xatol": 0})
+    return float(min(found.fun, convex_function(0.0)))
 
 
 def _thresholded(

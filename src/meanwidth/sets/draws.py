@@ -23,6 +23,12 @@ _POOL_ABOVE, _POOL_SPACING = 3000, 0.05
 # Singular values of larger matrices are those of this size, stretched; the largest is 0.3% low.
 _LARGEST_MATRIX = 1000
 _MATRIX_ENTRIES, _FEWEST_MATRICES = 1_500_000, 16
+# A draw's overhead, in entries of a matrix.
+_MATRIX_OVERHEAD = 600
+# Beyond this dimension a difference of log-gammas loses its digits, and a series is exact.
+_SERIES_FROM = 10_000
+# The midpoint rule on this many points gives a tail's integral to rounding.
+_QUADRATURE_POINTS = 8001
 
 
 def draw_count(entries_each: int, entries: int = ENTRIES) -> int:
@@ -33,7 +39,7 @@ def draw_count(entries_each: int, entries: int = ENTRIES) -> int:
 
 def mean_norm(d: int) -> float:
     """E |g| for a standard Gaussian in d dimensions."""
-    if d > 10_000:  # the difference of log-gammas loses its digits
+    if d > _SERIES_FROM:
         return math.sqrt(d - 0.5 + 1 / (8 * d))
     return math.sqrt(2) * math.exp(math.lgamma((d + 1) / 2) - math.lgamma(d / 2)) if d else 0.0
 
@@ -42,7 +48,7 @@ def mean_largest_magnitude(d: int) -> float:
     """E max |g_j| over d standard Gaussians: the integral of its tail."""
     from scipy.special import erfc
 
-    edges, spacing = np.linspace(0, 2 * _REACH, 8001, retstep=True)
+    edges, spacing = np.linspace(0, 2 * _REACH, _QUADRATURE_POINTS, retstep=True)
     tails = erfc((edges + spacing / 2) / math.sqrt(2))
     return float(-np.expm1(d * np.log1p(-tails)).sum() * spacing)
 
@@ -138,7 +144,7 @@ def gaussian_spectra(
     short, long = sorted(shape)
     stretch = max(short / _LARGEST_MATRIX, 1)
     short, parts = min(short, _LARGEST_MATRIX), 1 + is_complex
-    draws = max(draw_count(short**2 + 600, _MATRIX_ENTRIES), _FEWEST_MATRICES)
+    draws = max(draw_count(short**2 + _MATRIX_OVERHEAD, _MATRIX_ENTRIES), _FEWEST_MATRICES)
     steps = np.arange(short)
     squares = rng.chisquare(parts * (long / stretch - steps), (draws, short))
     if short > 1:

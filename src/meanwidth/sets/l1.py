@@ -86,7 +86,8 @@ class L1Ball(Ball):
         return self.structure_dimension(x) if self.nonnegative else super().degrees_of_freedom(x)
 
     @property
-    def _weights(self) -> Any:
+    def entry_weights(self) -> Any:
+        """`weights`, or the 1 that all entries share."""
         return 1.0 if self.weights is None else self.weights
 
     def _curve(self, g: Array, weights: Any) -> LocalSupport:
@@ -95,10 +96,10 @@ class L1Ball(Ball):
         return ball_curve(np.abs(g), weights, 2 * self.known_size)
 
     def local_support(self, g: Array) -> LocalSupport:
-        return self._curve(g, self._weights)
+        return self._curve(g, self.entry_weights)
 
     def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
-        g, weights = gaussian_blocks(rng, d, weights=self._weights, signed=self.nonnegative)
+        g, weights = gaussian_blocks(rng, d, weights=self.entry_weights, signed=self.nonnegative)
         curve, diameter = self._curve(at_mean_norm(g, d), weights), self.diameter(d)
         if self.nonnegative or self.weights is not None:
             return curve
@@ -128,7 +129,7 @@ class L1Ball(Ball):
 
     def _blocks(self, x0: Array) -> Blocks:
         size = real_dimension(x0, 1)
-        return Blocks(np.abs(x0), self.known_size, size, self._weights, self.nonnegative)
+        return Blocks(np.abs(x0), self.known_size, size, self.entry_weights, self.nonnegative)
 
     def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
         return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, modulus
 
 # Moduli have a mean square of about 1. A variance stays above what single precision can divide by,
 # and below the level at which a run has merely diverged.
@@ -55,7 +55,7 @@ def _pass_messages(
             variance, surprise = variances[run], 0.0
             for i in range(b.size):
                 precision = 1 / (variance + extra[i])
-                size = np.sqrt(guess[i].real ** 2 + guess[i].imag ** 2 + 1e-30)
+                size = modulus(guess[i])
                 # The mean cosine between z and the guess is q / sqrt(q^2 + spread).
                 q = b[i] * size * precision
                 if is_complex:  # I1 / I0 at 2 q, by a rational fit that errs by under 3e-5

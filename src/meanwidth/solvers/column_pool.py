@@ -17,6 +17,8 @@ _DENSE_SHARE = 0.7
 _SMALL_GRAM = 2**25
 # Columns are fetched this many entries at a time, so that the temporary copy stays small.
 _BLOCK_ENTRIES = 2**19
+# Storage grows by this factor; memory costs nothing until it is written.
+_GROWTH = 8
 
 
 def pool_capacity(design: Design) -> int:
@@ -77,8 +79,9 @@ class ColumnPool:
         """Append columns that are not yet pooled; the caller keeps within `capacity`."""
         old, new = len(self), len(self) + len(indices)
         rows = self._columns.shape[1]
-        if new > len(self._columns):  # memory costs nothing until it is written
-            self._columns = _enlarged(self.columns, (max(new, min(8 * new, self.capacity)), rows))
+        if new > len(self._columns):
+            room = max(new, min(_GROWTH * new, self.capacity))
+            self._columns = _enlarged(self.columns, (room, rows))
         norms = np.empty(len(indices))
         for block in blocks(len(indices), rows, _BLOCK_ENTRIES):
             fetched = np.ascontiguousarray(self._design.columns(indices[block]))

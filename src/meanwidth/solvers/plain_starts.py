@@ -13,7 +13,7 @@ def origin(problem: Problem) -> Iterator[Array]:
 
 def random_signal(problem: Problem) -> Array:
     """A Gaussian signal whose measurements are as large as y."""
-    x: Array = problem.rng.standard_normal(problem.unknowns).view(problem.dtype)
+    x = problem.gaussian()
     z = problem.forward(x)
     if not (length := math.sqrt(squared_norm(z))):
         return problem.zeros()

@@ -5,7 +5,7 @@ import math
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.descent import descend
 from meanwidth.models import LINEAR
-from meanwidth.models.duality import gap, is_proved, without_rounding
+from meanwidth.models.duality import gap, gap_is_small, without_rounding
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
 
@@ -13,9 +13,10 @@ _MAX_STEPS = 20_000
 # Enough for a well-conditioned problem; the others are better left to an exact method.
 _BRIEF_STEPS = 150
 # Without progress for this many steps, or for a quarter of those taken, the search has converged.
-_PATIENCE = 20
-# Progress is a fall in the loss by this share of the tolerance.
-_PROGRESS = 1e-3
+# Where a proof may yet come, it waits for the second number.
+_PATIENCE, _PATIENCE_FOR_PROOF = 20, 100
+# Progress is a fall in the loss by this share of the tolerance, or in the gap by this factor.
+_PROGRESS, _GAP_PROGRESS = 1e-3, 0.9
 
 
 def projected_gradient(problem: Problem, start: Point) -> Refined:
@@ -46,15 +47,15 @@ class StoppingRule:
         self._steps += 1
         due = self._steps >= self._next_look
         open_gap, slope = self._optimality(x, loss, downhill) if due else (math.inf, self._slope)
-        if is_proved(problem, loss, max(loss - 2 * open_gap, 0), share=0.8):
+        if gap_is_small(problem, loss, open_gap):
             return True
         if due and 0 < open_gap < math.inf and problem.tol:  # a step gains less than a digit
             self._next_look = self._steps + math.log10(open_gap / (problem.tol * loss))
         # The loss stops changing long before the gap is closed, so a falling gap is progress too.
-        if loss < self._loss * (1 - _PROGRESS * problem.tol) or slope < 0.9 * self._slope:
+        if loss < self._loss * (1 - _PROGRESS * problem.tol) or slope < _GAP_PROGRESS * self._slope:
             self._loss, self._slope = min(loss, self._loss), min(slope, self._slope)
             self._last_progress = self._steps
-        patience = _PATIENCE * (5 if math.isfinite(slope) else 1)
+        patience = _PATIENCE_FOR_PROOF if math.isfinite(slope) else _PATIENCE
         return self._steps - self._last_progress > max(patience, self._steps // 4)
 
     def _optimality(self, x: Array, loss: float, downhill: Array) -> tuple[float, float]:

@@ -35,6 +35,11 @@ _SECONDS = 20
 _ERROR_PRECISION, _PROBABILITY_PRECISION = 0.015, 0.025
 # Fewer trials than this say too little about their own standard error.
 _TRIALS_BEFORE_STOPPING = 30
+# A user's design may be sparse or matrix-free, so it is simulated with up to this many rows for
+# each column whatever its size.
+_OWN_OVERSAMPLING = 8
+# A first guess at n stays finite, since the ratio of noise to error is capped at this.
+_LARGEST_RATIO = 1e8
 
 
 class Experiment:
@@ -101,15 +106,14 @@ class Experiment:
             n, noise = 2 * n, noise / (2 * max(self._norm, error))
         elif self._own_design:
             n, noise = min(n, self.x0.size), 0  # it may have no more rows than columns
-        return round(n * (1 + min(noise / error, 1e8) ** 2))
+        return round(n * (1 + min(noise / error, _LARGEST_RATIO) ** 2))
 
     def largest_simulated_n(self, has_rough_formula: bool = False) -> int:
         if self.method == "formula":
             return 0
         entries = _TO_IMPROVE if has_rough_formula else _FOR_WANT
         entries = _ON_REQUEST if self.method == "simulation" else entries
-        # A user's design may be sparse or matrix-free, so its entries say little about its cost.
-        return max(entries // self.x0.size, 8 * self.x0.size * self._own_design)
+        return max(entries // self.x0.size, _OWN_OVERSAMPLING * self.x0.size * self._own_design)
 
     def trials_left(self, n: int) -> int:
         """How many more trials the answer may take, if they are made at about this n."""

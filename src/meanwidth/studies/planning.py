@@ -28,6 +28,10 @@ _RESOLUTION, _SCOUTING_TRIALS = 1.15, 3
 # A curve's sizes, as multiples of the answer.
 _ERROR_CURVE = 2 ** np.linspace(-1, 2, 13)
 _PROBABILITY_CURVE = np.linspace(0.4, 1.3, 37)
+# A search for n first moves by this factor, which it then squares up to 2.
+_FIRST_STEP = 1.12
+# An error that equals the target up to rounding meets it.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,9 @@ class _Goal(NamedTuple):
     def is_met(self, value: float | None) -> bool:
         if value is None:
             return False
-        return value <= self.target * (1 + 1e-9) if self.name == "error" else value >= self.target
+        if self.name == "error":
+            return value <= self.target * (1 + _ROUNDING)
+        return value >= self.target
 
     def __str__(self) -> str:
         if self.name == "error":
@@ -261,7 +267,7 @@ def _least_n(
     The steps from `start` grow. They stop at `pause` before passing it, since a user's design may
     have no more rows than that.
     """
-    failing, meeting, n, step = 0, None, min(start, largest), 1.12
+    failing, meeting, n, step = 0, None, min(start, largest), _FIRST_STEP
     while True:
         if is_met(n):
             meeting = n

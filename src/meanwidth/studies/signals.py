@@ -7,6 +7,7 @@ import numpy as np
 
 from meanwidth import sets
 from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.sets.kinds import counting_family
 
 
 def _gaussian(count: int, field: type, rng: np.random.Generator) -> Array:
@@ -87,8 +88,5 @@ def _entries(within: sets.Set, d: int) -> Array:
 
 def _structure(within: sets.Set) -> sets.Count | None:
     """The family that counts the parts of a signal, where those are not its entries."""
-    if isinstance(within, sets.GroupBall | sets.GroupSparse):
-        return sets.GroupSparse(None, within.groups)
-    if isinstance(within, sets.NuclearBall | sets.LowRank):
-        return sets.LowRank(None, within.shape)
-    return None
+    family = counting_family(within)
+    return None if isinstance(family, sets.Sparse) else family

@@ -28,6 +28,7 @@ from meanwidth.studies.signals import FAMILIES
 _BUNDLED = Path(__file__).with_name("bundled")
 # A larger study is almost surely a slip, and would take minutes just to check.
 _MAX_CELLS, _MAX_TRIALS, _MAX_DIMENSION = 10**4, 10**7, 10**7
+_DEFAULT_TRIALS = 20
 _FIT_OPTIONS = ("certify", "tol", "time_limit")
 
 
@@ -185,7 +186,7 @@ def _sweep(given: Mapping[str, Any]) -> dict[str, Any]:
         sweep[key] = [None] if value is default is None else [check(key, v) for v in values]
         if not values or len(set(sweep[key])) < len(values):
             raise ValueError(f"{key} must list at least one value and none twice, not {value!r}")
-    sweep["trials"] = _count("trials", given.get("trials", 20), _MAX_TRIALS)
+    sweep["trials"] = _count("trials", given.get("trials", _DEFAULT_TRIALS), _MAX_TRIALS)
     options = {key: given[key] for key in _FIT_OPTIONS if key in given}
     parsed = Options.parse(options)
     sweep["options"] = {key: getattr(parsed, key) for key in options}

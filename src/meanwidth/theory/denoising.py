@@ -22,7 +22,8 @@ _STEPS_PER_DOUBLING = 3
 _PLAIN_RESOLUTION = 1e-5
 # Draws that go through `project` one at a time.
 _PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 100_000, 4, 400
-_MOST_STEPS = 2000
+# An error in a metric is found to this relative precision, well within the noise of the draws.
+_PRECISION, _MOST_STEPS = 0.01, 2000
 
 
 class Metric(NamedTuple):
@@ -140,7 +141,8 @@ class Denoiser:
             stepped = ahead + (metric.noise - metric.times(ahead)) / metric.largest
             previous, errors = errors, (project(signal + level * stepped) - signal) / level
             # What is left to go is at most the last step times the condition number.
-            if np.linalg.norm(errors - ahead) * metric.condition <= 0.01 * np.linalg.norm(errors):
+            left = np.linalg.norm(errors - ahead) * metric.condition
+            if left <= _PRECISION * np.linalg.norm(errors):
                 break
             ahead = errors + momentum * (errors - previous)
         return errors

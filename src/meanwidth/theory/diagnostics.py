@@ -18,7 +18,12 @@ from meanwidth.sets import Set
 from meanwidth.theory.arguments import seeded, sized_set
 from meanwidth.theory.estimate import Bracket, Estimate, Kind
 from meanwidth.theory.probes import Readings, read_constants
-from meanwidth.theory.processes import free_part, multiplier_supremum, quadratic_supremum, spectrum
+from meanwidth.theory.processes import (
+    extremes_of,
+    free_part,
+    multiplier_supremum,
+    quadratic_supremum,
+)
 
 # The Gaussian matrix has at most this many entries; beyond that it has fewer columns than A.
 _BASELINE_ENTRIES = 10**7
@@ -27,6 +32,15 @@ _NOISE_ENTRIES, _FEWEST_NOISES, _MOST_NOISES = 10**6, 8, 100
 _INDISTINGUISHABLE = 1e-6
 # A reading is doubted when it is worse than the Gaussian one by this factor, beyond sampling error.
 _WORSE = 1.5
+# Sampling error is allowed for at this many standard deviations, and for kappa0, which is a least
+# value over a search, at the second number.
+_DEVIATIONS, _KAPPA_DEVIATIONS = 3, 8
+# Gaussian rows exceed their usual isotropy by this slack under once in 1000 times.
+_EDGE_SLACK = 4
+# An isotropy or a relative error in the scale below these hardly moves a prediction.
+_HARMLESS_ISOTROPY, _HARMLESS_SCALE = 0.2, 0.1
+# Witnesses must be this far apart, relative to their size.
+_APART = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +117,7 @@ def diagnose(
     free, free_design = free_part(design, within)
     readings = read_constants(free_design, scale, rng)
     baseline = _gaussian_readings(design, rng)
-    extremes = spectrum(design, rng)
+    extremes = extremes_of(design, rng)
     checks = _tail_checks(extremes.deviation(scale**2), readings, baseline, design.shape)
     witnesses = None
     if phase:
@@ -114,7 +128,7 @@ def diagnose(
         witnesses = None if checks[-1].passed else (pair[0], pair[1])
 
     notes = []
-    if abs(math.log(scale)) > 0.1 + 3 / math.sqrt(rows * d):
+    if abs(math.log(scale)) > _HARMLESS_SCALE + _DEVIATIONS / math.sqrt(rows * d):
         notes.append(
             f"The entries have root mean square {scale:.3g}, where the theory assumes 1. Divide "
             "sigma by that (by its square in the phase model) before you predict or plan."
@@ -148,7 +162,7 @@ def _gaussian_readings(design: Design, rng: Generator) -> dict[str, Estimate]:
     rows, d = design.shape
     columns = min(d, max(_BASELINE_ENTRIES // rows, 2))
     gaussian = Dense(as_ensemble("gaussian", columns, design.is_complex).draw(rows, rng))
-    isotropy = spectrum(gaussian, rng).deviation() if columns == d else _gaussian_edge(rows, d)
+    isotropy = extremes_of(gaussian, rng).deviation() if columns == d else _gaussian_edge(rows, d)
     return _labelled(isotropy, read_constants(gaussian, 1.0, rng))
 
 
@@ -161,10 +175,11 @@ def _tail_checks(
     isotropy: float, readings: Readings, baseline: dict[str, Estimate], shape: tuple[int, int]
 ) -> list[Check]:
     usual = baseline["subgaussian"]
+    edge = max(_gaussian_edge(*shape, _EDGE_SLACK), _WORSE * _gaussian_edge(*shape))
     return [
         Check(
             "not_isotropic",
-            isotropy <= max(_gaussian_edge(*shape, slack=4), _WORSE * _gaussian_edge(*shape), 0.2),
+            isotropy <= max(edge, _HARMLESS_ISOTROPY),
             f"At unit variance A'A / N is {isotropy:.3g} from the identity, against "
             f"{baseline['isotropy']:.3g} for Gaussian rows.",
             "Centre and standardise the columns, or pass their covariance as the design of "
@@ -172,7 +187,9 @@ def _tail_checks(
         ),
         Check(
             "heavy_tails",
-            bool(readings.subgaussian <= _WORSE * max(usual, 1) + 3 / math.sqrt(shape[0])),
+            bool(
+                readings.subgaussian <= _WORSE * max(usual, 1) + _DEVIATIONS / math.sqrt(shape[0])
+            ),
             f"The subgaussian constant reads {readings.subgaussian:.3g}, against {usual:.3g} for "
             "Gaussian rows.",
             "Look for outlying rows and uneven columns, or pass your own design to predict and "
@@ -184,7 +201,7 @@ def _tail_checks(
 def _phase_check(kappa0: float, usual: float, rows: int, pair: Array) -> Check:
     reading = f"kappa0 reads {kappa0:.3g}, against {usual:.3g} for Gaussian rows"
     remedy = "Add rows with entries of varied magnitude, such as Gaussian ones."
-    if kappa0 >= usual / (2 * math.exp(8 / math.sqrt(rows))):
+    if kappa0 >= usual / (2 * math.exp(_KAPPA_DEVIATIONS / math.sqrt(rows))):
         return Check("not_unique", True, f"No two signals were found to look alike: {reading}.")
     signals = "the two signals in `witnesses`"
     if np.count_nonzero(pair) <= 4:
@@ -200,7 +217,7 @@ def _moved_inside(within: Set, design: Design, pair: Array) -> Array:
     inside = np.array([within.project(signal.copy()) for signal in pair])
     first, second = np.abs(design.forward(inside.T).T)
     alike = np.abs(first - second).max() <= _INDISTINGUISHABLE * first.max()
-    apart = distance(inside[0], inside[1], "phase") > 0.1 * np.linalg.norm(inside)
+    apart = distance(inside[0], inside[1], "phase") > _APART * np.linalg.norm(inside)
     return inside if alike and apart else pair
 
 

@@ -15,6 +15,8 @@ _MOST_PROBES = 60
 _SMALLEST_RADIUS, _LARGEST_RADIUS = 1e-6, 1e9
 # A projection this much shorter than the point projected has stopped growing.
 _SATURATED = 1e-7
+# A probe that falls short is lengthened by a factor between these.
+_LEAST_GROWTH, _MOST_GROWTH = 4, 100
 
 
 def project_on_differences(
@@ -87,8 +89,10 @@ class ProjectedSupport:
                 return below.gain
             else:
                 least = below.gain
-                growth = min(max(radius / below.radius, 4), 100) if below.length else 0
-                length = growth * below.length or min(radius, self._scale) / norm
+                length = min(radius, self._scale) / norm
+                if below.length:
+                    growth = min(max(radius / below.radius, _LEAST_GROWTH), _MOST_GROWTH)
+                    length = growth * below.length
             tangents = (
                 probe.gain + (radius - probe.radius) * probe.radius / probe.length
                 for probe in probes[max(place - 1, 1) : place + 1]

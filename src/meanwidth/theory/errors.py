@@ -10,11 +10,18 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.theory.denoising import Denoiser, Moments
 from meanwidth.theory.estimate import Estimate
-from meanwidth.theory.roots import crossing
+from meanwidth.theory.roots import crossing, fall_at
 
 # The phase loss is up to three times as curved along x0 as across it. Moments are found at these
 # two ratios and interpolated.
 RADIAL_CURVATURES = (3.0, 2.0)
+# Rounding must not decide a tie between N and the dimension of a subspace, nor leave a zero to
+# divide by.
+_ROUNDING = 1e-12
+# The slope of the balance is taken over this share of the noise level, to span the grid's kinks.
+_SPACING = 0.05
+# The ends and spacing of the logarithms of the intensities over which means are taken.
+_LOG_INTENSITIES = (-80, 6, 0.2)
 
 
 class Balance(NamedTuple):
@@ -37,8 +44,7 @@ def linear_error(denoiser: Denoiser, measurements: int, sigma: float) -> Balance
     def ratio(level: float) -> float:
         return ((sigma / level) ** 2 + denoiser(level).misfit) / measurements
 
-    # Rounding must not decide a tie between N and the dimension of a subspace.
-    return _balance(denoiser, lambda level: ratio(level) * (1 + 1e-12), sigma, measurements)
+    return _balance(denoiser, lambda level: ratio(level) * (1 + _ROUNDING), sigma, measurements)
 
 
 def _balance(
@@ -51,7 +57,7 @@ def _balance(
     if level == math.inf:
         return None
     moments = denoiser(level)
-    margin = measurements * max(ratio(0.95 * level) - ratio(1.05 * level), 1e-12) / 0.2
+    margin = measurements * max(fall_at(ratio, level, _SPACING), _ROUNDING) / 2
     error = level * math.sqrt(moments.error)
     # A sampling error in the moments moves tau as well, the more so the smaller the margin is.
     relative = math.sqrt(moments.variance) / (2 * moments.error) if moments.error else 0.0
@@ -62,7 +68,7 @@ def _balance(
 @cache
 def _intensities(is_complex: bool) -> tuple[Array, Array]:
     """Nodes and weights for means over W: the trapezoid rule in log W, which converges fast."""
-    intensities = np.exp(np.arange(-80, 6, 0.2))
+    intensities = np.exp(np.arange(*_LOG_INTENSITIES))
     half_degrees = 1.0 if is_complex else 0.5
     odds = intensities**half_degrees * np.exp(-half_degrees * intensities)
     return intensities, odds / odds.sum()
@@ -95,6 +101,7 @@ def free_phase_error(d: float, n: int, sigma: float, norm: float, is_complex: bo
     Up to sigma = norm^2 it is the error of the linearised problem. Beyond that, the fit is
     treated as the top eigenvector of a spiked random matrix.
     """
+    # The direction of x0 is stiffer than the others, and so counts as less than a parameter.
     c = inverse_information(2 * d - 7 / 4 if is_complex else d - 2 / 3, n, is_complex)
     spike = norm**2 if is_complex else 2 * norm**2
     noise = sigma * math.sqrt(c / 2 if is_complex else c)
@@ -124,7 +131,7 @@ def constrained_phase_error(
     def state(level: float) -> tuple[Moments, float]:
         first, second = (np.array(denoiser(level)) for denoiser in denoisers)
         moments = Moments(*first)
-        if (c := inverse_information(max(moments.freedom, 1e-9), n)) == math.inf:
+        if (c := inverse_information(max(moments.freedom, _ROUNDING), n)) == math.inf:
             return moments, math.inf
         m1, m2, m3 = (odds @ (intensities**k / (1 + c * intensities) ** 2) for k in (1, 2, 3))
         radial = (m2 + c * m3) / (m1 + c * m2)

@@ -8,6 +8,9 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.display import Displayable
 
+# Draws that agree to this share are the same number.
+_ROUNDING = 1e-12
+
 Kind = Literal["rate", "bound", "prediction", "simulation", "diagnostic"]
 
 
@@ -68,6 +71,6 @@ class Bracket(NamedTuple):
 
 def standard_error(draws: Array) -> float:
     """The standard error of the mean; 0 for values that agree to rounding, as exact ones do."""
-    if np.ptp(draws) <= 1e-12 * np.abs(draws).max():
+    if np.ptp(draws) <= _ROUNDING * np.abs(draws).max():
         return 0.0
     return float(draws.std(ddof=1)) / math.sqrt(draws.size)

@@ -12,11 +12,11 @@ from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.designs.ensembles import Ensemble
 from meanwidth.models import PHASE, Model
-from meanwidth.sets import Count, L1Ball, Set, Support, WholeSpace
+from meanwidth.sets import Count, L1Ball, Set
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.box import Intervals
 from meanwidth.sets.geometry import Cone
-from meanwidth.sets.idle import without_idle_count
+from meanwidth.sets.kinds import is_subspace, without_idle_limit
 from meanwidth.theory import errors
 from meanwidth.theory.denoising import Denoiser
 from meanwidth.theory.dimension import recovery_probability, tangent_cone
@@ -29,6 +29,8 @@ _SPARE_SPREADS, _SPARE_MEASUREMENTS = 3.5, 12
 # Nearer to the threshold that term is added, up to this factor in the squared error. The error is
 # so steep there that, from this many spreads, what remains moves a planned n by about 2%.
 _LARGEST_GROWTH, _PLANNING_SPREADS = 1.5, 2.2
+# With at most this many measurements missing, the solutions form a segment or a polygon.
+_NEARLY_SQUARE = 2
 # A fit finds the parts of a count whose norm is this many times that of the largest noise part.
 _CLEAR_OF_NOISE = 2
 # Measurements for each free entry from which the phase formulas are rough, and from which sharp.
@@ -43,6 +45,10 @@ _LOSING_DIRECTION = (0.8, 2.5)
 
 _FEW = "with so few measurements the outcome depends on the solver"
 _SLACK = "T allows more parts than x0 has, and the fit spends them on noise"
+# Added to a dimension, so that rounding does not decide whether it reaches a whole number.
+_ROUNDING = 1e-6
+# A phase search finds an entry to start from with this many rows for each squared flatness.
+_ROWS_PER_FLATNESS = 3
 
 
 class Forecast(NamedTuple):
@@ -67,7 +73,7 @@ class Forecaster:
     def __init__(
         self, within: Set, x0: Array, sigma: float, model: Model, ensemble: Ensemble, seed: int
     ) -> None:
-        within = without_idle_count(within, x0.size)
+        within = without_idle_limit(within, x0.size)
         self._within, self._x0, self._sigma, self._ensemble = within, x0, sigma, ensemble
         self._phase, self._seed = model is PHASE, seed
         self._parts = real_dimension(x0, 1)
@@ -146,7 +152,7 @@ class Forecaster:
         near = "n is near the threshold of recovery, where rare large errors matter"
         balance = errors.linear_error(self._denoiser, measurements, self._sigma)
         if balance is None or balance.freedom >= measurements:
-            hopeless = measurements <= self._cone.dimension - 2 * self._cone.spread + 1e-6
+            hopeless = measurements <= self._cone.dimension - 2 * self._cone.spread + _ROUNDING
             return Forecast(doubt="" if hopeless else near, interpolates=True)
         error, freedom, margin = balance
         spare = (margin - _SPARE_MEASUREMENTS) / _SPARE_SPREADS
@@ -169,8 +175,11 @@ class Forecaster:
         if probability >= _CERTAIN:
             return Forecast(Estimate(0), probability)
         # Active-set solvers return a corner of the solutions, and in these sets x0 is a likely one.
-        has_free_entries = isinstance(within, L1Ball) and within.diameter(self._x0.size) == math.inf
-        if (has_free_entries or isinstance(within, Intervals)) and measurements >= cone.least:
+        is_l1 = isinstance(within, L1Ball)
+        has_free_entries = is_l1 and within.diameter(self._x0.size) == math.inf
+        bounded_apart = has_free_entries or isinstance(within, Intervals)
+        nearly_square = is_l1 and measurements >= cone.most - _NEARLY_SQUARE
+        if nearly_square or (bounded_apart and measurements >= cone.least):
             return Forecast(
                 None, probability, "the fit can be x0 where x0 is not the only solution"
             )
@@ -213,7 +222,7 @@ class Forecaster:
 
     def _noisy_phase(self, n: int) -> Forecast:
         within = self._within
-        if isinstance(within, WholeSpace | Support) and not within.ordered:
+        if is_subspace(within):
             error, share = self._free_phase_error(n)
             if n < _ROUGH_OVERSAMPLING * self.threshold:
                 return Forecast(doubt=_FEW)
@@ -246,5 +255,5 @@ class Forecaster:
     def _phase_threshold(self) -> float:
         """An n from which solvers find the minimum. It is larger if no entry stands out."""
         flatness = self._norm**2 / squared_modulus(self._x0).max()
-        searched = max(_OVERSAMPLING * self.threshold, 3 * flatness**2)
+        searched = max(_OVERSAMPLING * self.threshold, _ROWS_PER_FLATNESS * flatness**2)
         return max(min(searched, _OVERSAMPLING * self._x0.size), _FEWEST_INTENSITIES)

@@ -18,6 +18,10 @@ _PROBED_ENTRIES, _FEWEST_COLUMNS, _OPERATOR_COLUMNS = 2 * 10**6, 12, 96
 _FITTED_DIRECTIONS, _STEPS = 4, 30
 # The small-ball constant is read at this distance from zero.
 _SMALL_BALL = 0.1
+# Steps start at this length and shrink by this factor.
+_FIRST_STEP, _COOLING = 0.8, 0.9
+# A simpler pair of signals is kept unless another reads lower by more than rounding.
+_ROUNDING = 1e-12
 
 
 class Readings(NamedTuple):
@@ -47,7 +51,7 @@ def read_constants(design: Design, scale: float, rng: Generator) -> Readings:
     ]
     kappa0, pair = math.inf, np.zeros((2, d))
     for scores, pattern in families:
-        if scores.size and scores.min() < kappa0 - 1e-12:
+        if scores.size and scores.min() < kappa0 - _ROUNDING:
             kappa0, at = scores.min(), scores.argmin()
             pair = np.zeros((2, d))
             pair[:, chosen[at : at + len(pattern[0])]] = pattern
@@ -61,7 +65,7 @@ def read_constants(design: Design, scale: float, rng: Generator) -> Readings:
         pairs = _climb(fitting, starts, _towards_equal_intensities, _orthogonal_pairs)
         images.append(scoring.forward(np.hstack([heavy, flat])).T / scale)
         scores = _contrast(*np.split(scoring.forward(pairs).T / scale, 2))
-        if scores.min() < kappa0 - 1e-12:
+        if scores.min() < kappa0 - _ROUNDING:
             kappa0, pair = scores.min(), pairs.T[scores.argmin() :: _FITTED_DIRECTIONS]
 
     sizes = [np.sort(np.abs(image), axis=1) for image in images if image.size]
@@ -82,9 +86,10 @@ def _telling_columns(design: Design, rng: Generator) -> Array:
     if d <= most:
         return order
     gaps = np.diff(signature[order]) * reciprocal(signature[order][1:])
-    closest = largest(-np.abs(gaps), most // 6)
-    ends = np.arange(-(most // 6), most // 6) % d
-    return order[np.unique(np.hstack([closest, closest + 1, ends, rng.choice(d, most // 3)]))]
+    third = most // 3
+    closest = largest(-np.abs(gaps), third // 2)
+    ends = np.arange(-(third // 2), third // 2) % d
+    return order[np.unique(np.hstack([closest, closest + 1, ends, rng.choice(d, third)]))]
 
 
 def _contrast(first: Array, second: Array) -> Array:
@@ -106,7 +111,7 @@ def _climb(
         z = design.forward(x)
         gradient = design.adjoint(uphill(z / (np.abs(z).max() or 1)))
         gradient -= x * np.sum(x.conj() * gradient, axis=0) * reciprocal(squared_modulus(x).sum(0))
-        x = normalise(x + 0.8 * 0.9**step * _unit_columns(gradient))
+        x = normalise(x + _FIRST_STEP * _COOLING**step * _unit_columns(gradient))
     return x
 
 

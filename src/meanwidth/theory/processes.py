@@ -23,9 +23,11 @@ _GRAM_WORK = 2 * 10**10
 _POWER_STEPS = 20
 # Before its projection an iterate is stretched to these multiples of the radius.
 _STRETCHES = (1, 3, 10)
+# Any point of V gives a lower bound, so its projections may be this rough and this brief.
+_ROUGH, _BRIEF = 1e-3, 10
 
 
-class Spectrum(NamedTuple):
+class Extremes(NamedTuple):
     """The least and greatest eigenvalues of A'A / N, and their eigenvectors as rows."""
 
     values: Array
@@ -36,11 +38,11 @@ class Spectrum(NamedTuple):
         return float(np.abs(self.values / variance - 1).max())
 
 
-def spectrum(design: Design, rng: Generator) -> Spectrum:
-    return design.remember(Spectrum, lambda: _extreme_eigenpairs(design, rng))
+def extremes_of(design: Design, rng: Generator) -> Extremes:
+    return design.remember(Extremes, lambda: _extreme_eigenpairs(design, rng))
 
 
-def _extreme_eigenpairs(design: Design, rng: Generator) -> Spectrum:
+def _extreme_eigenpairs(design: Design, rng: Generator) -> Extremes:
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     rows, d = design.shape
@@ -63,7 +65,7 @@ def _extreme_eigenpairs(design: Design, rng: Generator) -> Spectrum:
         values, vectors = (np.hstack(parts) for parts in zip(*ends, strict=True))
     values = np.maximum(values - 1, 0) * unit / rows
     values[0] *= rows >= d
-    return Spectrum(values, np.ascontiguousarray(vectors.T).view(design.dtype))
+    return Extremes(values, np.ascontiguousarray(vectors.T).view(design.dtype))
 
 
 def free_part(design: Design, within: Set) -> tuple[Array, Design]:
@@ -80,7 +82,7 @@ def quadratic_supremum(design: Design, within: Set, radius: float, rng: Generato
     The lower one is attained by a point of V, found by projected power iterations on M and -M.
     """
     free, free_design = free_part(design, within)
-    extremes = spectrum(free_design, rng)
+    extremes = extremes_of(free_design, rng)
     starts: Array = np.zeros((2, design.shape[1]), design.dtype)
     starts[:, free] = extremes.vectors
     radius = min(radius, within.diameter(design.shape[1]))
@@ -105,7 +107,7 @@ def quadratic_supremum(design: Design, within: Set, radius: float, rng: Generato
 def _feasible(within: Set, direction: Array, radius: float, stretch: float) -> Array:
     """A point of V in about this direction. T - T is taken to be star-shaped, as the theory is."""
     z = direction * (stretch * radius / math.sqrt(squared_norm(direction)))
-    v = project_on_differences(within, z, tol=1e-3, steps=10)
+    v = project_on_differences(within, z, _ROUGH, _BRIEF)
     return v * (radius / max(math.sqrt(squared_norm(v)), radius) if radius else 0)
 
 

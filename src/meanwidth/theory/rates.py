@@ -8,6 +8,7 @@ from meanwidth.core import validation
 from meanwidth.core.display import Displayable
 from meanwidth.models import PHASE, as_model
 from meanwidth.sets import Ball, Set
+from meanwidth.sets.base import BOUNDARY_TOLERANCE
 from meanwidth.theory import bounds
 from meanwidth.theory.arguments import fraction, seeded, sized_set
 from meanwidth.theory.closed_forms import fixed_point_formula
@@ -111,7 +112,7 @@ def rates(
     longest = math.inf
     if isinstance(within, Ball):  # it holds 0, at its centre unless it is nonnegative
         longest = within.diameter(setting.d) / (1 if within.ordered else 2)
-    if (setting.signal_norm or 0) > longest * (1 + 1e-9):
+    if (setting.signal_norm or 0) > longest * (1 + BOUNDARY_TOLERANCE):
         raise ValueError(f"signal_norm is {signal_norm}, but no signal in {within!r} is that long")
     # The phase model also confuses x with -x0, so its width must cover T + T.
     measured = (within.symmetric_superset() or within) if phase else within

@@ -2,11 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
+
+from scipy.optimize import brentq
 
 # Radii are sought between 1e-139 and 1e139, so that their squares stay finite.
 _LARGEST_LOG = 320
 _FIRST_STEP, _LONGEST_STEP = 0.25, 8.0
-_TOLERANCE = 1e-10
+_TOLERANCE, _MAX_STEPS = 1e-10, 1000
+# Ratios of 0 and infinity are clipped to this factor from 1, so that they have a logarithm.
+_CLIPPED = 1e300
+
+
+def fall_at(ratio: Callable[[float], float], x: float, spacing: float) -> float:
+    """Minus the derivative of the ratio in log x, from values this share to either side."""
+    return (ratio((1 - spacing) * x) - ratio((1 + spacing) * x)) / (2 * spacing)
 
 
 def crossing(ratio: Callable[[float], float], guess: float = 1.0) -> float:
@@ -15,8 +25,9 @@ def crossing(ratio: Callable[[float], float], guess: float = 1.0) -> float:
     The ratios of the theory are close to powers of x, so the search runs on logarithms.
     """
 
+    @cache  # Brent's method asks for the ends of the bracket again
     def excess(log_x: float) -> float:
-        return math.log(min(max(ratio(math.exp(log_x)), 1e-300), 1e300))
+        return math.log(min(max(ratio(math.exp(log_x)), 1 / _CLIPPED), _CLIPPED))
 
     old = math.log(guess)
     old_excess = excess(old)
@@ -27,13 +38,4 @@ def crossing(ratio: Callable[[float], float], guess: float = 1.0) -> float:
         old, old_excess = new, new_excess
         step = math.copysign(min(2 * abs(step), _LONGEST_STEP), step)
 
-    # False position with the Illinois rule: an end that stays put has its value halved.
-    while abs(new - old) > _TOLERANCE and abs(new_excess) > _TOLERANCE:
-        middle = new - new_excess * (new - old) / (new_excess - old_excess)
-        middle_excess = excess(middle)
-        if (middle_excess > 0) == (new_excess > 0):
-            old_excess /= 2
-        else:
-            old, old_excess = new, new_excess
-        new, new_excess = middle, middle_excess
-    return math.exp(new)
+    return math.exp(brentq(excess, old, new, xtol=_TOLERANCE, maxiter=_MAX_STEPS))

@@ -14,13 +14,17 @@ from meanwidth.theory.arguments import seeded, sized_set
 from meanwidth.theory.closed_forms import width_bound
 from meanwidth.theory.differences import ProjectedSupport
 from meanwidth.theory.estimate import Estimate, Kind, standard_error
-from meanwidth.theory.roots import crossing
+from meanwidth.theory.roots import crossing, fall_at
 
 __all__ = ["Estimate", "Width", "local_support", "width"]
 
 # Draws for a set that is known only by its methods, each of which costs many projections.
 _PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 50_000, 8, 200
 _LARGEST_PLAIN_DIMENSION = 10**7
+# Doubling a huge radius multiplies the width by 1 or by 2; this tells which.
+_STILL_GROWING = 1.5
+# Slopes are taken over this share of the radius.
+_SPACING = 0.005
 
 
 def width(T: Set | None, d: int, radius: float, *, seed: int = 0) -> Estimate | None:
@@ -37,7 +41,7 @@ def width(T: Set | None, d: int, radius: float, *, seed: int = 0) -> Estimate | 
     if radius > validation.LARGEST_SCALE:
         # By now a bounded set's width has stopped growing, and any other is proportional to r.
         far = function(validation.LARGEST_SCALE)
-        if far > 1.5 * function(validation.LARGEST_SCALE / 2):
+        if far > _STILL_GROWING * function(validation.LARGEST_SCALE / 2):
             return Estimate(far / validation.LARGEST_SCALE * radius)
     draws = function.draws(min(radius, validation.LARGEST_SCALE))
     stderr = standard_error(draws)
@@ -83,5 +87,5 @@ class Width:
         if not 0 < root < np.inf:
             return Estimate(root, "rate")
         # The delta method: an error in w moves the root by that error over the ratio's slope.
-        fall = (ratio(0.995 * root) - ratio(1.005 * root)) / 0.01
+        fall = fall_at(ratio, root, _SPACING)
         return Estimate(root, "rate", root * standard_error(self.draws(root)) / self(root) / fall)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.doubts.noise import luckiest_column, noise_ceiling, residual_check
+from meanwidth.recovery.doubts.residual import residual_check
 from meanwidth.recovery.doubts.uniqueness import free_parameters, uniqueness
 from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.noise import luckiest_column, noise_ceiling
 
 # With fewer spare equations, the residual says too little about the noise to test against it.
 _LEAST_SPARE = 10

@@ -9,12 +9,13 @@ import numpy as np
 from meanwidth.core.arrays import inner, squared_modulus, squared_norm
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point
-from meanwidth.recovery.doubts.noise import SURPRISING, residual_check
+from meanwidth.recovery.doubts.look_alikes import look_alikes, separate_signs
+from meanwidth.recovery.doubts.residual import residual_check
 from meanwidth.recovery.driver import Outcome, solve
-from meanwidth.recovery.look_alikes import look_alikes, separate_signs
+from meanwidth.recovery.noise import SURPRISING
 from meanwidth.recovery.phase_evidence import Evidence
-from meanwidth.solvers.phase.conditioning import search_frame
-from meanwidth.solvers.phase.frames import Masks
+from meanwidth.solvers.phase.frames.conditioning import search_frame
+from meanwidth.solvers.phase.frames.masks import Masks
 from meanwidth.solvers.roles import Refined
 
 # A signal at this relative distance is a different answer, and an error this large is too large.
@@ -43,6 +44,12 @@ _NO_FIT = (
     "Take more measurements or choose a set that suits the signal; look for outliers and a "
     "background (intercept=True), and check that y holds intensities and not amplitudes."
 )
+
+# However few the rows, one that takes this share is an outlier.
+_SURE_OUTLIER = 0.8
+# A look-alike, which is exact, differs from x at the first relative distance; another exact fit,
+# which has its solver's error, at the second. It may have this many times the loss of exact data.
+_DIFFERENT_COPY, _DIFFERENT_FIT, _NEARLY_EXACT = 1e-6, 1e-3, 100
 
 
 def checks(outcome: Outcome) -> Iterator[Check]:
@@ -136,7 +143,7 @@ def _outlier(evidence: Evidence) -> int | None:
     """A row that holds much of the loss, or of its gradient if the fit has bent to meet it."""
     squares, fitted = evidence.point.residual**2, squared_modulus(evidence.point.z)
     pulls = squares * fitted * evidence.frame.per_power
-    threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, 0.8))
+    threshold = max(_OUTLIER_SHARE, min(_OUTLIER_RATIO / evidence.spare, _SURE_OUTLIER))
     if evidence.spare >= _OUTLIER_RATIO / 2:
         for shares in (squares, pulls):
             row = int(shares.argmax())
@@ -176,14 +183,14 @@ def _uniqueness(evidence: Evidence, attempts: tuple[Refined, ...]) -> Check:
         message = "The columns of A are dependent, so some changes of x go unmeasured."
         return Check("not_unique", False, message, "Drop those columns, or choose a smaller set.")
     for other, cause, remedy in look_alikes(problem, x):
-        if _is_rival(evidence, problem.at(other), 1e-6):
+        if _is_rival(evidence, problem.at(other), _DIFFERENT_COPY):
             return Check("not_unique", False, f"{cause} fits as well.", remedy)
     for other in separate_signs(problem, x):
-        if _is_rival(evidence, problem.at(other), 1e-3 if evidence.exact else _PRECISE):
+        if _is_rival(evidence, problem.at(other), _DIFFERENT_FIT if evidence.exact else _PRECISE):
             message = "Parts of x share no measurement, so each has a sign or phase of its own."
             return Check("not_unique", False, message, "Add measurements that involve both.")
     for attempt in attempts:
-        if _is_rival(evidence, attempt.point, 1e-3 if evidence.exact else _DISTANT):
+        if _is_rival(evidence, attempt.point, _DIFFERENT_FIT if evidence.exact else _DISTANT):
             distance = evidence.distance(attempt.point.x)
             message = f"A signal at a relative distance of {distance:.2g} fits as well."
             return Check("not_unique", False, message, _MORE)
@@ -210,6 +217,6 @@ def _is_rival(evidence: Evidence, other: Point, distance: float) -> bool:
     if evidence.distance(other.x) <= distance:
         return False
     if evidence.exact:
-        return other.loss <= 100 * problem.exact_loss
+        return other.loss <= _NEARLY_EXACT * problem.exact_loss
     allowance = evidence.variance * (SURPRISING**2 + math.sqrt(2 * evidence.freedom))
     return other.loss <= max(loss + allowance, _AS_GOOD * loss * (problem.sigma is None))

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal, squared_norm
+from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.counting import log_choose
 from meanwidth.core.results import Check
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.driver import Outcome
@@ -74,7 +75,7 @@ def _spans_every_column(problem: Problem, point: Point) -> bool:
     if isinstance(problem.within, Intervals):
         lower, upper = problem.within.bounds
         probe *= lower < upper
-    probe *= (point.x == 0) * reciprocal(np.sqrt(problem.design.squared_column_norms))
+    probe *= (point.x == 0) * problem.design.inverse_column_norms
     z = problem.forward(probe)
     return squared_norm(z - basis @ (basis.conj().T @ z)) < _INSIDE * squared_norm(z)
 
@@ -85,11 +86,7 @@ def _some_support_is_as_lucky(problem: Problem, point: Point, parameters: int) -
     assert isinstance(within, Count)
     if spare <= 0:
         return True
-    supports = _log_choices(within.largest_size(problem.d), within.size_of(point.x))
+    supports = log_choose(within.largest_size(problem.d), within.size_of(point.x))
     left = max(point.loss, problem.exact_loss) / problem.null_loss
-    chance = (_log_choices(problem.equations, parameters) + spare * math.log(left)) / 2
+    chance = (log_choose(problem.equations, parameters) + spare * math.log(left)) / 2
     return supports + chance > 0
-
-
-def _log_choices(count: float, chosen: float) -> float:
-    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)

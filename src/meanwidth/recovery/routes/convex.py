@@ -18,7 +18,7 @@ from meanwidth.solvers.convex.polyhedron import is_polyhedral
 from meanwidth.solvers.convex.ridge import ridge
 from meanwidth.solvers.convex.splitting import splitting
 from meanwidth.solvers.convex.stationarity import stationarity
-from meanwidth.solvers.convex.subspace import is_subspace
+from meanwidth.solvers.convex.subspace import is_least_squares
 from meanwidth.solvers.convex.support_refit import support_refit
 from meanwidth.solvers.plain_starts import origin
 from meanwidth.solvers.projected_gradient import brief_projected_gradient, projected_gradient
@@ -47,8 +47,8 @@ def _decomposable(problem: Problem) -> bool:
     return _entries(problem) <= _DECOMPOSABLE
 
 
-def _large_subspace(problem: Problem) -> bool:
-    return is_subspace(problem) and _entries(problem) > _TINY
+def _large_least_squares(problem: Problem) -> bool:
+    return is_least_squares(problem) and _entries(problem) > _TINY
 
 
 def _dense_polyhedron(problem: Problem) -> bool:
@@ -76,9 +76,9 @@ def _finished(problem: Problem, refined: Refined) -> bool:
 TABLE = Table(
     starts=[(origin, always)],
     refiners=[
-        (normal_equations, lambda p: _large_subspace(p) and p.design.dense),
-        (conjugate_gradients, lambda p: _large_subspace(p) and not p.design.dense),
-        (pivoted_qr, lambda p: is_subspace(p) and _factorable(p)),
+        (normal_equations, lambda p: _large_least_squares(p) and p.design.dense),
+        (conjugate_gradients, lambda p: _large_least_squares(p) and not p.design.dense),
+        (pivoted_qr, lambda p: is_least_squares(p) and _factorable(p)),
         (corrected_gradient, _tall_with_rough_copy),
         (coordinate_descent, _dense_polyhedron),
         (onsager, lambda p: passes_messages(p) and is_sum_of_norms(p)),

@@ -9,19 +9,21 @@ from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.phase_evidence import Evidence
 from meanwidth.recovery.routes.table import Condition, Table
-from meanwidth.sets import GroupSparse, Sparse, Support, WholeSpace
+from meanwidth.sets import GroupSparse, Sparse
 from meanwidth.sets.base import BuiltIn
 from meanwidth.sets.box import Intervals
-from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.sets.kinds import is_subspace
 from meanwidth.solvers.phase.bounded_descent import bounded_descent
-from meanwidth.solvers.phase.conditioning import is_well_conditioned
-from meanwidth.solvers.phase.frames import Masks
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.conditioning import is_well_conditioned
+from meanwidth.solvers.phase.frames.masks import Masks
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.whitening import can_whiten
 from meanwidth.solvers.phase.gamp import gamp
 from meanwidth.solvers.phase.intensity_descent import descend_together, intensity_descent
 from meanwidth.solvers.phase.kaczmarz import kaczmarz
 from meanwidth.solvers.phase.mask_sweeps import mask_sweeps
 from meanwidth.solvers.phase.newton import newton
-from meanwidth.solvers.phase.packed_rows import PackedRows
 from meanwidth.solvers.phase.projected_descent import projected_descent
 from meanwidth.solvers.phase.reflections import reflections
 from meanwidth.solvers.phase.restarts import lucky_starts, random_restarts
@@ -29,7 +31,6 @@ from meanwidth.solvers.phase.sparsity import SPARSE_SETS
 from meanwidth.solvers.phase.spectral import spectral
 from meanwidth.solvers.phase.support_search import MAX_PARAMETERS, exact_vertex, support_search
 from meanwidth.solvers.phase.vamp import vamp, vamp_together
-from meanwidth.solvers.phase.whitening import can_whiten
 from meanwidth.solvers.plain_starts import origin
 from meanwidth.solvers.roles import Refined, Starter
 
@@ -106,7 +107,7 @@ def _determined(problem: Problem) -> bool:
 def _needs_projections(problem: Problem) -> bool:
     frame = balanced(problem)
     transform = frame.spectrum is not None and problem.n > frame.live
-    return can_whiten(problem) and (transform or not _subspace(problem))
+    return can_whiten(problem) and (transform or not is_subspace(problem.within))
 
 
 def _luck_may_help(problem: Problem) -> bool:
@@ -114,21 +115,21 @@ def _luck_may_help(problem: Problem) -> bool:
     return not _one_transform(problem) or problem.n <= problem.d
 
 
-def _subspace(problem: Problem) -> bool:
-    return isinstance(problem.within, WholeSpace | Support) and not problem.within.ordered
-
-
 def _unconstrained(problem: Problem) -> bool:
-    return _subspace(problem) and _measures(problem)
+    return is_subspace(problem.within) and _measures(problem)
 
 
 def _bounded_entries(problem: Problem) -> bool:
-    return isinstance(problem.within, Intervals) and not _subspace(problem) and _measures(problem)
+    return (
+        isinstance(problem.within, Intervals)
+        and not is_subspace(problem.within)
+        and _measures(problem)
+    )
 
 
 def _small_subspace(problem: Problem) -> bool:
     small = problem.y.size * problem.unknowns <= _NEWTON_ENTRIES
-    return _subspace(problem) and problem.design.dense and small
+    return is_subspace(problem.within) and problem.design.dense and small
 
 
 def _few_entries(problem: Problem) -> bool:

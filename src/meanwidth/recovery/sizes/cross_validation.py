@@ -10,8 +10,8 @@ from meanwidth.core.results import Selection
 from meanwidth.models import LINEAR
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.dataset import Dataset
-from meanwidth.recovery.doubts.noise import luckiest_column
 from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.noise import luckiest_column
 from meanwidth.recovery.sizes.folds import Fold, fold_labels, make_folds
 from meanwidth.recovery.sizes.trials import Trials, small_radius
 from meanwidth.sets import Ball, Count
@@ -32,6 +32,8 @@ _TOLERANCE = 1e-4
 # The signal is found once the held-out error is this share of that of x = 0. In the phase model,
 # where a constant explains much of y, it takes the second share.
 _FOUND, _PHASE_FOUND = 0.5, 0.15
+# Solved so loosely, a ball binds if this share of its radius is spent.
+_BINDING = 0.99
 
 
 def cross_validate(
@@ -105,9 +107,8 @@ class _Curve:
         problem, point = self.latest[0].problem, self.latest[0].point
         if problem.model is not LINEAR or point.loss <= problem.exact_loss:
             return False
-        return point.best_column_gain > 2 * luckiest_column(problem) * point.loss / max(
-            problem.n, 1
-        )
+        variance = point.loss / max(problem.n, 1)
+        return point.best_column_gain > 2 * luckiest_column(problem) * variance
 
     def neighbours_of_best(self) -> tuple[float, float]:
         below = max((size for size in self.totals if size < self.best), default=self.best)
@@ -165,7 +166,7 @@ def _penalty(outcomes: list[Outcome]) -> float:
     for outcome in outcomes:
         ball, point = outcome.problem.within, outcome.point
         assert isinstance(ball, Ball)
-        if point.loss > outcome.problem.exact_loss and ball.size_of(point.x) > 0.99 * ball.size:
+        if point.loss > outcome.problem.exact_loss and ball.size_of(point.x) > _BINDING * ball.size:
             total += ball.dual_norm(point.downhill)
     return total
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
-from meanwidth.recovery.doubts.noise import noise_ceiling
 from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.noise import noise_ceiling
 from meanwidth.recovery.sizes.trials import Trials
 from meanwidth.sets import Count
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array
 from meanwidth.core.jit import dot, kernel, subtract
-from meanwidth.models.problem import Point, Problem
+from meanwidth.models.problem import NEGLIGIBLE_LOSS, Point, Problem
 from meanwidth.solvers.convex.face import face_interval, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, pull
 from meanwidth.solvers.convex.restricted import Restricted
@@ -16,6 +16,8 @@ from meanwidth.solvers.roles import Refined
 
 # A unit column this close to the span of the free ones counts as lying in it.
 _DEPENDENT = 1e-13
+# If this much of it lies outside that span, a second pass of Gram-Schmidt changes nothing.
+_LITTLE_CANCELLED = 0.25
 # Pulls below this share of the residual are rounding.
 _NEGLIGIBLE = 32 * EPSILON
 # Each column enters and leaves about once; this many times more means that rounding rules.
@@ -56,10 +58,10 @@ def _solve_restricted(inner: Restricted, problem: Problem) -> bool:
     inside = np.flatnonzero((x != 0) & (region.lower < x) & (x < region.upper))
     size = _load(face, columns, x, inside[np.argsort(-np.abs(x[inside]))])
     steps = max(1, _WORK_PER_CALL // max(1, columns.size))
-    barred = np.zeros(count, bool)
+    barred, enough = np.zeros(count, bool), NEGLIGIBLE_LOSS * problem.zero_loss
     for _ in range(1 + _STEPS_PER_COLUMN * count // steps):
         size, inner.multiplier, done = _pivot(
-            face, size, columns, region, x, inner.residual, barred, 1e-6 * problem.zero_loss, steps
+            face, size, columns, region, x, inner.residual, barred, enough, steps
         )
         if done or problem.budget.exhausted():
             inside = (x != 0) & (region.lower < x) & (x < region.upper)
@@ -87,7 +89,7 @@ def _append(face: _Face, size: int, columns: Array, j: int) -> bool:
             row[a] += overlap
             subtract(direction, overlap, face.basis[a])
         length = math.sqrt(dot(direction, direction))
-        if length > 0.25:  # little cancelled, so a second pass would change nothing
+        if length > _LITTLE_CANCELLED:
             break
     independent = length > _DEPENDENT
     row[size], scale = max(length, _DEPENDENT), 1 / length if independent else 0.0

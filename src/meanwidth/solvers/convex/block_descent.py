@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, largest
+from meanwidth.core.arrays import Array, inner, largest
 from meanwidth.core.jit import kernel, square
 from meanwidth.designs.base import StoredColumns
 from meanwidth.models.duality import gap_is_closed
@@ -24,6 +24,12 @@ _FINAL_SWEEPS = 500
 _FEW_VIOLATORS = 0.1
 # Blocks that would want in at this share of the multiplier are kept at hand.
 _NEAR_MISS = 0.9
+# A round admits as many blocks as are in use; at first so few, or enough to fill this share of the
+# rows.
+_LEAST_BATCH, _BATCH_SHARE = 4, 1 / 8
+# A final solve goes to this share of the tolerance and of the loss that counts as zero, since
+# columns outside the working set and the step back to the boundary add to its gap.
+_MARGIN = 0.2
 
 
 class _Blocks(NamedTuple):
@@ -36,11 +42,10 @@ class _Blocks(NamedTuple):
 
 def is_sum_of_norms(problem: Problem) -> bool:
     ball = problem.within
-    if isinstance(ball, L1Ball) and (
-        ball.nonnegative or ball.unbounded_part(problem.zeros()) is not None
-    ):
+    has_free_entries = isinstance(ball, L1Ball) and not np.all(ball.entry_weights)
+    if ball.ordered or has_free_entries:
         return False
-    return isinstance(ball, L1Ball | GroupBall) and 0 < ball.known_size < math.inf
+    return isinstance(ball, L1Ball | GroupBall) and ball.known_size > 0
 
 
 def block_descent(problem: Problem, start: Point) -> Refined:
@@ -60,9 +65,9 @@ def block_descent(problem: Problem, start: Point) -> Refined:
         return ball.group_norms(values) if isinstance(ball, GroupBall) else np.abs(values)
 
     point, final, rough_design = start, False, design.rough()
-    multiplier = (
-        max(np.vdot(start.downhill, start.x).real, 0) / ball.known_size if start.x.any() else 0.0
-    )
+    multiplier = max(inner(start.downhill, start.x), 0) / ball.known_size if start.x.any() else 0.0
+    first_batch = max(int(_BATCH_SHARE * min(design.shape) * costs.size / problem.d), _LEAST_BATCH)
+    room = max(pool_capacity(design), problem.d // 2) if design.dense else problem.d
     for _ in range(_MAX_ROUNDS):
         exact = final or problem.is_complex or (point is start and multiplier > 0)
         demand = norms(point.downhill if exact else rough_design.adjoint(point.residual)) / costs
@@ -71,22 +76,18 @@ def block_descent(problem: Problem, start: Point) -> Refined:
         in_use, wanting = int(used.sum()), int((demand > multiplier).sum())
         final = final or (in_use > 0 and wanting <= max(2, _FEW_VIOLATORS * in_use))
         near = np.flatnonzero(demand > _NEAR_MISS * multiplier)
-        batch = max(in_use, min(design.shape[0], problem.d) * costs.size // (8 * problem.d), 4)
-        used[near[largest(demand[near], batch)]] = True
+        used[near[largest(demand[near], max(in_use, first_batch))]] = True
 
         members = np.flatnonzero(used[block_of])
         members = members[np.argsort(block_of[members], kind="stable")]
-        if not members.size or (
-            design.dense and members.size > max(pool_capacity(design), problem.d // 2)
-        ):
+        if not 0 < members.size <= room:
             break
         point, multiplier, settled = _solve_on(
             problem, point, members, block_of[members], costs[used], multiplier, final
         )
         if final:
-            stretch = (
-                ball.known_size / (ball.size_of(point.x) or 1.0) if multiplier and settled else 1
-            )
+            on_boundary = multiplier and settled
+            stretch = ball.known_size / (ball.size_of(point.x) or 1.0) if on_boundary else 1
             point = problem.at(problem.project(stretch * point.x))
             if gap_is_closed(problem, point):
                 return Refined(point, converged=True)
@@ -113,10 +114,10 @@ def _solve_on(
     curvatures = problem.design.squared_column_norms[members[edges[:-1]]]
     if members.size > costs.size:
         _bound_curvatures(columns, edges, np.zeros_like(residual), curvatures)
-    effort = (0.2 * problem.tol, _FINAL_SWEEPS) if final else (_ROUGH_GAP, _ROUGH_SWEEPS)
+    effort = (_MARGIN * problem.tol, _FINAL_SWEEPS) if final else (_ROUGH_GAP, _ROUGH_SWEEPS)
     multiplier, offset, settled = _sweep(
         columns, _Blocks(edges, costs, curvatures), entries, residual, ball.known_size, multiplier,
-        point.loss, 0.1 * problem.zero_loss, *effort,
+        point.loss, _MARGIN * problem.zero_loss, *effort,
     )  # fmt: skip
     x = problem.zeros()
     x[members] = entries

@@ -1,8 +1,9 @@
 """Least squares through products alone."""
 
 from meanwidth.core.arrays import squared_norm
-from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.subspace import Subspace, least_squares_by_products
+from meanwidth.models.problem import NEGLIGIBLE_LOSS, Point, Problem
+from meanwidth.solvers.convex.cgls import least_squares_by_products
+from meanwidth.solvers.convex.subspace import Subspace
 from meanwidth.solvers.roles import Refined
 
 # A probe is fitted to this relative residual. What is then left of it lies in the null space,
@@ -26,7 +27,7 @@ def conjugate_gradients(problem: Problem, start: Point) -> Refined:
         return done and squared_norm(found / scales - probe) > _PROBE_LEFT**2
 
     step, residual, converged = least_squares_by_products(
-        design, scales, start.residual, problem.zero_loss / 1e6, problem.budget
+        design, scales, start.residual, NEGLIGIBLE_LOSS * problem.zero_loss, problem.budget
     )
     point = Point(problem, start.x + subspace.signal(step), residual=residual)
     ambiguous = step.size > problem.n or not scales.all()

@@ -15,8 +15,8 @@ from meanwidth.solvers.convex.working_set import solve_on_working_set
 from meanwidth.solvers.roles import Refined
 
 # Sweeps stop once one moves the fit by this share of the residual: for a rough solve, and for a
-# first guess at the face. Each failed guess tightens it and doubles the sweeps.
-_ROUGH, _GUESS = 5e-2, 2e-3
+# first guess at the face. Each failed guess tightens it by a factor, and doubles the sweeps.
+_ROUGH, _GUESS, _TIGHTENING = 5e-2, 2e-3, 10
 _SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
 # A Gram matrix costs as much as one sweep for every so many of its columns. The rate of the sweeps
 # is measured over stints of the second length.
@@ -77,7 +77,7 @@ def _solve_exactly(inner: Restricted, problem: Problem) -> bool:
     loss = squared_norm(inner.residual)
     negligible = _NEGLIGIBLE * math.sqrt(loss)
     for guess in range(_GUESSES):
-        effort = (_GUESS / 10**guess, _SWEEPS << guess)
+        effort = (_GUESS / _TIGHTENING**guess, _SWEEPS << guess)
         inner.multiplier, loss, _ = sweep_entries(
             pool.gram, True, correlations, x, inner.region, inner.multiplier, loss, *effort
         )
@@ -130,16 +130,11 @@ def _face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
 @kernel
 def _cholesky(gram: Array, face: Array, previous: Array, factor: Array) -> bool:
     """Turn the factor of the `previous` face into that of this one, keeping the rows they share."""
-    size, shared = face.size, 0
-    while shared < min(size, previous.size) and face[shared] == previous[shared]:
+    last, shared = face.size - 1, 0
+    while shared < min(face.size, previous.size) and face[shared] == previous[shared]:
         shared += 1
-    for first in range(shared, size, 4):  # four rows share each reading of an earlier one
-        places = (
-            first,
-            min(first + 1, size - 1),
-            min(first + 2, size - 1),
-            min(first + 3, size - 1),
-        )
+    for first in range(shared, face.size, 4):  # four rows share each reading of an earlier one
+        places = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
         p, q, r, s = factor[places[0]], factor[places[1]], factor[places[2]], factor[places[3]]
         for b in range(places[3] + 1):
             earlier = factor[b]

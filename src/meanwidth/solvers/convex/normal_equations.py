@@ -12,6 +12,9 @@ from meanwidth.solvers.roles import Refined
 # Above this reciprocal condition number of the Gram matrix, each correction gains six digits.
 _WELL_CONDITIONED = 1e-10
 _MAX_CORRECTIONS = 4
+# An intercept or a zero weight makes the rows dependent, but y stays in their span. This share of
+# the diagonal lets their Gram matrix be factored all the same.
+_RIDGE = 10 * _WELL_CONDITIONED
 # The Gram matrix is factored in place, this many columns at a time. That stays within NumPy, whose
 # threads and SciPy's would otherwise take turns at spinning against each other.
 _PANEL = 512
@@ -64,8 +67,8 @@ def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
         gram *= scales
         gram *= scales[:, None]
     largest_entry = gram.diagonal().real.max()
-    if wide:  # an intercept or a zero weight makes the rows dependent, but y stays in their span
-        gram[np.diag_indices(size)] += 10 * _WELL_CONDITIONED * largest_entry
+    if wide:
+        gram[np.diag_indices(size)] += _RIDGE * largest_entry
     for panel in blocks(size, 1, _PANEL):
         done, below = slice(panel.start), slice(panel.stop, None)
         gram[panel.start :, panel] -= gram[panel.start :, done] @ gram[panel, done].conj().T

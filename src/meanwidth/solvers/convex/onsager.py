@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_norm
-from meanwidth.models.duality import is_proved
+from meanwidth.models.duality import gap_is_small
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import L1Ball
 from meanwidth.solvers.roles import Refined
@@ -76,8 +76,7 @@ def onsager_at_noise_level(problem: Problem, noise: float) -> Point | None:
 
 
 def _is_optimal(problem: Problem, point: Point, reach: float) -> bool:
-    bound = max(point.loss - 2 * (reach - inner(point.downhill, point.x)), 0)
-    return is_proved(problem, point.loss, bound, share=0.8)
+    return gap_is_small(problem, point.loss, reach - inner(point.downhill, point.x))
 
 
 def _iterates(
@@ -94,9 +93,8 @@ def _iterates(
     for _ in range(_MAX_STEPS):
         slope = ball.dual_norm(point.downhill)
         yield point, slope
-        gap = (ball.size or ball.size_of(point.x) or math.inf) * slope - inner(
-            point.downhill, point.x
-        )
+        radius = ball.size or ball.size_of(point.x) or math.inf
+        gap = radius * slope - inner(point.downhill, point.x)
         least_gap, waited = (gap, 0) if gap < least_gap / 2 else (least_gap, waited + 1)
         diverged = point.loss > problem.null_loss + start.loss
         if waited > _PATIENCE or diverged or problem.budget.exhausted():

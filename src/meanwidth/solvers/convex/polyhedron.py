@@ -36,8 +36,6 @@ def polyhedron_of(problem: Problem) -> Polyhedron:
         return Polyhedron(np.zeros(d), upper, np.ones(d), within.total, True)
     assert isinstance(within, L1Ball)
     lower = np.zeros(d) if within.nonnegative else -upper
-    if within.radius == math.inf:
-        return Polyhedron(lower, upper, np.zeros(d), 0.0, False)
     costs = np.ones(d) if within.weights is None else within.weights.copy()
     return Polyhedron(lower, upper, costs, within.known_size, False)
 

@@ -22,6 +22,8 @@ _BALANCE, _IMBALANCE, _MAX_CHANGE = 1 / 3, 3, 100
 # With exact data it would fall for ever; it stops at this share of the least curvature.
 _SOFTEST = 0.1
 _ANDERSON_MEMORY, _ANDERSON_RIDGE = 15, 1e-10
+# The stiffness is reconsidered after this many steps, or half as many again as have been taken.
+_BALANCE_PERIOD = 10
 
 
 def splitting(problem: Problem, start: Point) -> Refined:
@@ -39,7 +41,7 @@ def splitting(problem: Problem, start: Point) -> Refined:
         point = Point(problem, free, residual=outside_range(left, problem.y))
         return Refined(point, converged=True, ambiguous=values.size < problem.d)
     v, best, anderson = start.x, start, _Anderson()
-    last_gain, next_balance = 0, 10
+    last_gain, next_balance = 0, _BALANCE_PERIOD
     for step in range(_MAX_STEPS):
         x = problem.project(v)
         if step % _CHECK_PERIOD == 0:
@@ -51,7 +53,7 @@ def splitting(problem: Problem, start: Point) -> Refined:
             if step - last_gain > max(_PATIENCE, last_gain) or problem.budget.exhausted():
                 break
         if step == next_balance:
-            next_balance += max(10, step // 2)
+            next_balance += max(_BALANCE_PERIOD, step // 2)
             change = math.sqrt(squared_norm(v - x) / (squared_norm(x) or math.inf)) / _BALANCE
             floor = _SOFTEST * values[-1] ** 2 / stiffness
             change = min(max(change, 1 / _MAX_CHANGE, floor), _MAX_CHANGE)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import reciprocal
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Ball
-from meanwidth.solvers.convex.subspace import least_squares_by_products
+from meanwidth.solvers.convex.cgls import least_squares_by_products
 from meanwidth.solvers.roles import Refined
+
+# Pulling the refit back into the ball raises its loss, so it aims this far below zero loss.
+_MARGIN = 0.01
 
 
 def support_refit(problem: Problem, start: Point) -> Refined:
@@ -19,10 +21,10 @@ def support_refit(problem: Problem, start: Point) -> Refined:
     design = problem.design.take_columns(support)
     scales = np.full(support.size, problem.design.mean_squared_column_norm**-0.5)
     if design.explicit:
-        scales = reciprocal(np.sqrt(problem.design.squared_column_norms[support]))
+        scales = problem.design.inverse_column_norms[support]
     target = problem.y - design.forward(start.x[support])
     step, _, _ = least_squares_by_products(
-        design, scales, target, problem.zero_loss / 100, problem.budget
+        design, scales, target, _MARGIN * problem.zero_loss, problem.budget
     )
     x = problem.zeros()
     x[support] = start.x[support] + step

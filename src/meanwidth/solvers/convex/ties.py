@@ -42,7 +42,7 @@ def has_tie(
     suspects = np.flatnonzero(used | tied)
     if suspects.size > problem.y.size:
         return True
-    columns = problem.design.columns(suspects) * reciprocal(np.sqrt(squares[suspects]))[:, None]
+    columns = problem.design.columns(suspects) * problem.design.inverse_column_norms[suspects, None]
     return bool(np.linalg.matrix_rank(columns, ORTHOGONAL) < suspects.size)
 
 

@@ -131,7 +131,7 @@ class _Search:
     def _hold_start(self) -> bool:
         """Pool the support of the start, and estimate its multiplier."""
         problem, pool, x = self._problem, self._pool, self._point.x
-        if not (support := np.count_nonzero(x)):
+        if not (support := int(np.count_nonzero(x))):
             if len(pool) and problem.d > problem.y.size:  # those columns served an unrelated fit
                 self._drop_unused()
             return True

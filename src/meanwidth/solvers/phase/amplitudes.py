@@ -12,10 +12,10 @@ from functools import partial
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_norm
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.conjugate_gradients import Descent
-from meanwidth.solvers.phase.frames import Frame
+from meanwidth.solvers.phase.frames.base import Frame
 
 # A mean squared error this small makes the intensity loss zero to rounding. The second is the
 # relative squared error to aim for in x, and the third the least that rounding allows.
@@ -102,15 +102,15 @@ def _advance(
         b, w, point, line = values[members[k]], trust[members[k]], z[members[k]], change[k]
         slope, curvature = 0.0, 0.0
         for i in range(b.size):
-            modulus = np.sqrt(point[i].real ** 2 + point[i].imag ** 2 + 1e-60)
-            radial = (point[i].real * line[i].real + point[i].imag * line[i].imag) / modulus
-            slope += w[i] * radial * (b[i] - modulus)
+            size = modulus(point[i])
+            radial = (point[i].real * line[i].real + point[i].imag * line[i].imag) / size
+            slope += w[i] * radial * (b[i] - size)
             curvature += w[i] * radial * radial
         step, loss = slope / curvature if curvature > 0 else 0.0, 0.0
         for i in range(b.size):
             moved = point[i] + step * line[i]
-            modulus = np.sqrt(moved.real**2 + moved.imag**2 + 1e-60)
-            error = b[i] - modulus
+            size = modulus(moved)
+            error = b[i] - size
             loss += w[i] * error * error
-            point[i], line[i] = moved, moved * (w[i] * error / modulus)
+            point[i], line[i] = moved, moved * (w[i] * error / size)
         out[0, k], out[1, k] = step, loss

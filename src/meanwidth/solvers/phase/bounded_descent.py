@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames.balancing import balanced
 from meanwidth.solvers.phase.intensities import intensity_loss
 from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.roles import Refined
@@ -13,6 +13,8 @@ from meanwidth.solvers.roles import Refined
 _MAX_ROUNDS, _STEPS_PER_ROUND = 60, 40
 # The search is left to projected gradient after this many rounds without a better point.
 _PATIENCE = 8
+# A step of this relative size shows which entries the gradient presses against their bounds.
+_NUDGE = 1e-9
 
 
 def bounded_descent(problem: Problem, start: Point) -> Refined:
@@ -31,7 +33,7 @@ def bounded_descent(problem: Problem, start: Point) -> Refined:
         if failures == _PATIENCE or problem.budget.exhausted():
             break
         if point is best:
-            nudge = 1e-9 * np.abs(point.x).max() * np.sign(point.downhill)
+            nudge = _NUDGE * np.abs(point.x).max() * np.sign(point.downhill)
             held = problem.project(point.x + nudge) == point.x
         loss = replace(intensity_loss(frame, [problem]), movable=~held[frame.free])
         x, _ = loss.minimise(point.x[None], problem.tol, _STEPS_PER_ROUND, point.z[None])

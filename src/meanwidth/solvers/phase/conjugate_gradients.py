@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import TINY, Array
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.frames import Frame
+from meanwidth.solvers.phase.frames.base import Frame
 
 # Single-precision products can be trusted while the loss is above this share of its first value.
 _TRUSTED_FALL = 1e-10
@@ -95,6 +95,6 @@ class Descent:
             inertia = np.maximum(slope - np.vecdot(downhill, previous).real, 0) / last_slope
             direction *= inertia[:, None].astype(np.float32)
             direction += downhill
-            previous, last_slope = downhill, slope + 1e-30
+            previous, last_slope = downhill, slope + TINY
             change = frame.forward(direction)
         return moved, max(count, 1)

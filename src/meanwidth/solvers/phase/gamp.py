@@ -9,8 +9,8 @@ from meanwidth.core.arrays import Array, squared_modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.channels import modulus_channel
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.frames import Balanced
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
 from meanwidth.solvers.phase.guesses import excess_power, guesses
 from meanwidth.solvers.phase.sparsity import Sparsity
 from meanwidth.solvers.priors import spike_and_slab
@@ -32,6 +32,8 @@ _COMPETITIVE = 1.3
 _PROMISING = 0.7
 # Entries less likely than this to be in use are left out of a proposal.
 _UNLIKELY = 0.1
+# The rows' total information stays above this, since early estimates of it can be negative.
+_LEAST_PRECISION = 1e-3
 
 
 def gamp(problem: Problem) -> Iterator[Array]:
@@ -79,12 +81,12 @@ class _Runs:
         mean, precision, history = u, spread, []
         for count in range(_STEPS):
             guess = frame.forward(u * self.gain) - spread * score
-            guess /= np.sqrt(np.maximum(squared_modulus(guess).mean(axis=1) / _DIVERGED, 1))[
-                :, None
-            ]
+            power = squared_modulus(guess).mean(axis=1, keepdims=True)
+            guess /= np.sqrt(np.maximum(power / _DIVERGED, 1))
             message = modulus_channel(amplitudes.values, amplitudes.noise, guess, variance)
             variance, rate = message.variance, _DAMPING if count else 1.0
-            total = frame.parts * np.maximum(message.curvature.sum(axis=1, keepdims=True), 1e-3)
+            information = message.curvature.sum(axis=1, keepdims=True)
+            total = frame.parts * np.maximum(information, _LEAST_PRECISION)
             score = score + rate * (message.score - score)
             mean = mean + rate * (u - mean)
             precision = precision + rate * (total - precision)

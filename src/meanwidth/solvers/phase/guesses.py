@@ -8,9 +8,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, largest, squared_modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced, remembered
-from meanwidth.solvers.phase.frames import Balanced
-from meanwidth.solvers.phase.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
 from meanwidth.solvers.phase.sparsity import Sparsity
 
 # Pairs are likelier to succeed when right and less likely to be right, so more are tried.
@@ -21,8 +21,9 @@ _LONG_SHOT = 0.25
 _BATCH_ENTRIES, _TOTAL_ENTRIES = 2**19, 2**21
 # Above this many entries of A, its columns are alike enough to be treated as one.
 _DETAILED_ENTRIES = 2**22
-# Pairs are scored for as many leading entries as this many multiplications allow.
-_PAIR_WORK = 2**28
+# Pairs are scored for as many leading entries as this many multiplications allow; ranking a pair
+# costs the second number.
+_PAIR_WORK, _RANKING_WORK = 2**28, 64
 # A row this many times brighter than the mean has half the weight that any row can have.
 _SATURATION = 2.0
 
@@ -42,9 +43,8 @@ def guesses(
     length = max(frame.size, frame.gains.size)
     batch = min(max(_BATCH_ENTRIES // length, 1), _BATCH)
     total = min(_MAX_SINGLES, max(_TOTAL_ENTRIES // length, 2), frame.size)
-    if sparsity.group_of is None and problem.n < sparsity.entries * math.log(
-        math.e * frame.size / sparsity.entries
-    ):
+    entropy = sparsity.entries * math.log(math.e * frame.size / sparsity.entries)
+    if sparsity.group_of is None and problem.n < entropy:
         total = math.ceil(_LONG_SHOT * total)
     squares = amplitudes.values[0] ** 2
     # Brightness speaks for an entry, but one very bright row must not speak for all.
@@ -76,7 +76,7 @@ def _pairs(problem: Problem, weights: Array, scores: Array, count: int) -> tuple
     frame = balanced(problem)
     assert isinstance(frame, PackedRows)
     matrix = frame.matrix
-    leading = largest(scores, _PAIR_WORK // max(matrix.size, 64 * frame.size))
+    leading = largest(scores, _PAIR_WORK // max(matrix.size, _RANKING_WORK * frame.size))
     products = frame.in_field((matrix[:, leading].conj().T * weights.astype(np.float32)) @ matrix)
     links = products if problem.within.ordered else np.abs(products)
     values = 2 * links + np.add.outer(scores[leading], scores).astype(np.float32)

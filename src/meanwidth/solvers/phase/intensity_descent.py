@@ -6,7 +6,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.conditioning import search_frame
+from meanwidth.solvers.phase.frames.conditioning import search_frame
 from meanwidth.solvers.phase.intensities import intensity_loss
 from meanwidth.solvers.phase.keeping import keep_best
 from meanwidth.solvers.roles import Refined

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.packed_rows import PackedRows
-from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.row_projections import shuffled_rows, sweep
 from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Overshooting makes up for the phase, which a complex measurement leaves free.

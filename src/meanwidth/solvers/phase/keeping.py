@@ -1,7 +1,10 @@
-"""What a phase refiner hands back."""
+"""When a phase refiner stops, and what it hands back."""
 
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
+
+# With no proof to stop at, steps must gain less than this share of the tolerance.
+STRICTNESS = 0.01
 
 
 def keep_best(problem: Problem, start: Point, reached: Point, converged: bool) -> Refined:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_modulus
-from meanwidth.core.jit import kernel
+from meanwidth.core.arrays import TINY, Array, squared_modulus
+from meanwidth.core.jit import kernel, modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.frames import Masks
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.masks import Masks
 from meanwidth.solvers.phase.sweeping import sweep_until_done
 
 # Each entry overshoots by this factor on average over the masks.
@@ -29,7 +29,7 @@ def mask_sweeps(problem: Problem) -> Iterator[Array]:
     design, count = frame.inner, len(frame.masks)
     amplitudes = Amplitudes.of(frame, problem)
     moduli, trust = amplitudes.values.reshape(count, -1), amplitudes.trust.reshape(count, -1)
-    brightest = np.maximum(squared_modulus(frame.masks).max(axis=0), 1e-30)
+    brightest = np.maximum(squared_modulus(frame.masks).max(axis=0), TINY)
     steps = [np.minimum(_RELAXATION * count, most / brightest) for most in _MAX_RELAXATIONS]
     updates, total_trust = frame.masks.conj() * steps[0], float(trust.sum())
 
@@ -54,8 +54,8 @@ def _corrections(spectrum: Array, offsets: Array, moduli: Array, trust: Array) -
     loss = 0.0
     for i in range(moduli.size):
         z = offsets[i] + spectrum[i]
-        modulus = np.sqrt(z.real * z.real + z.imag * z.imag + 1e-60)
-        error = moduli[i] - modulus
+        size = modulus(z)
+        error = moduli[i] - size
         loss += trust[i] * error * error
-        spectrum[i] = z * (trust[i] * error / modulus)
+        spectrum[i] = z * (trust[i] * error / size)
     return loss

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.keeping import keep_best
+from meanwidth.solvers.phase.keeping import STRICTNESS, keep_best
 from meanwidth.solvers.phase.second_order import newton_on
 from meanwidth.solvers.roles import Refined
 
@@ -16,5 +16,5 @@ def newton(problem: Problem, start: Point) -> Refined:
     """Newton's method with exact line searches, over the whole space or a subspace."""
     free = np.flatnonzero(problem.project(problem.zeros() + 1))
     steps = min(_MAX_STEPS, int(_WORK / (problem.y.size * problem.unknowns**2)))
-    point, converged = newton_on(problem, free, start.x, 1e-2 * problem.tol, steps)
+    point, converged = newton_on(problem, free, start.x, STRICTNESS * problem.tol, steps)
     return keep_best(problem, start, point, converged)

@@ -1,11 +1,9 @@
 """The refiner for any set: the projected-gradient loop, with the phase model's stopping rule."""
 
-import math
-
 from meanwidth.core.arrays import Array
-from meanwidth.core.descent import descend
+from meanwidth.core.descent import Plateau, descend
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.keeping import keep_best
+from meanwidth.solvers.phase.keeping import STRICTNESS, keep_best
 from meanwidth.solvers.roles import Refined
 
 _MAX_STEPS = 5000
@@ -18,14 +16,11 @@ _LONG_STEPS, _LOOSENING = 600, 1e3
 
 def projected_descent(problem: Problem, start: Point) -> Refined:
     """Iterate x <- P(x - t grad) until the loss is zero, or settles."""
-    least = [math.inf]
+    plateau = Plateau(_WINDOW, _WINDOW_SHARE)
 
     def finished(x: Array, loss: float, downhill: Array) -> bool:
-        least.append(min(loss, least[-1]))
-        window = max(_WINDOW, int(_WINDOW_SHARE * len(least)))
-        tol = problem.tol * (_LOOSENING if len(least) > _LONG_STEPS else 1e-2)
-        settled = len(least) > window and least[-1 - window] - least[-1] <= tol * least[-1]
-        return settled or loss <= 0.5 * problem.zero_loss
+        tol = problem.tol * (_LOOSENING if plateau.steps >= _LONG_STEPS else STRICTNESS)
+        return plateau.is_reached(loss, tol) or loss <= problem.zero_loss / 2
 
     x, converged = descend(problem, start.x, finished, _MAX_STEPS)
     point = problem.at(x)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.arrays import TINY, Array, squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.frames import Frame
-from meanwidth.solvers.phase.whitening import whitened
+from meanwidth.solvers.phase.frames.balancing import balanced
+from meanwidth.solvers.phase.frames.base import Frame
+from meanwidth.solvers.phase.frames.whitening import whitened
 
 _RUNS = 3
 # A run ends after this many steps, or after `patience` steps without this much progress.
@@ -80,7 +80,7 @@ class _Reflector:
 
     def correction(self, z: Array) -> Array:
         """The change that gives z the measured moduli."""
-        return z * (self.amplitudes.trust * (self._moduli / (np.abs(z) + 1e-20) - 1))
+        return z * (self.amplitudes.trust * (self._moduli / (np.abs(z) + TINY) - 1))
 
 
 class _Direct(_Reflector):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.conditioning import search_frame
+from meanwidth.solvers.phase.frames.conditioning import search_frame
 
 # Luck helps only a small problem, which has few minima: starts times unknowns is about this.
 _LUCK = 400

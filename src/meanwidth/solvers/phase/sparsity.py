@@ -14,6 +14,8 @@ SPARSE_SETS = (Sparse, GroupSparse, L1Ball, GroupBall, Simplex)
 # s Gaussian entries have an l1 norm of sqrt(2 s / pi) times their Euclidean norm.
 _ENTRIES_PER_SQUARED_RATIO = math.pi / 2
 _KEPT_LOG_ODDS = 20.0
+# The share of nonzeros stays below this, so that its odds are finite.
+_DENSEST = 0.9
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Sparsity:
             # Beyond a part for every two measurements, a prior has nothing more to give.
             ratio = min(radius / norm, math.sqrt(problem.n))
             count = min(_ENTRIES_PER_SQUARED_RATIO * ratio**2, problem.n / 2 * parts / d)
-        share = min(max(count, 1) / parts, 0.9)
+        share = min(max(count, 1) / parts, _DENSEST)
         log_odds = np.where(kept, _KEPT_LOG_ODDS, math.log(share / (1 - share)))
         return cls(max(share * d + int(kept.sum()), 1), log_odds.astype(np.float32), group_of)
 

@@ -7,7 +7,7 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.frames.balancing import balanced
 
 # Enough to lean towards the signal; descent on the amplitudes does the rest.
 _POWER_STEPS = 12

@@ -9,9 +9,10 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.models.problem import Point, Problem
-from meanwidth.sets import Count, GroupBall, GroupSparse, Sparse
+from meanwidth.sets import Count, GroupSparse, Sparse
 from meanwidth.sets.base import real_dimension
-from meanwidth.solvers.phase.keeping import keep_best
+from meanwidth.sets.kinds import counting_family
+from meanwidth.solvers.phase.keeping import STRICTNESS, keep_best
 from meanwidth.solvers.phase.second_order import newton_on
 from meanwidth.solvers.roles import Refined
 
@@ -20,31 +21,29 @@ MAX_PARAMETERS = 400
 
 # A trial support gets this many steps, to this relative gain, before it is judged.
 _TRIAL_STEPS, _TRIAL_TOL = 4, 1e-2
+# A move counts as a success from this relative gain, to which its support is then fitted.
+_LEAST_GAIN = 1e-3
 _FINAL_STEPS = 100
 _MAX_MOVES = 30
 # Columns are alike above this cosine, and are compared if that takes so many multiplications.
 _ALIKE, _NEIGHBOUR_WORK = 0.6, 2**28
-# In an exact fit, an entry below this share of the largest is a rounding error.
-_ROUNDING = 1e-11
 
 
 def support_search(problem: Problem, start: Point) -> Refined:
     """Add the steepest entries, refit, drop the least, and refit, while that lowers the loss."""
     assert isinstance(problem.within, Count)
     search = _Search(problem, problem.within)
-    point, converged = search.fit(search.run(start.x).x, _FINAL_STEPS, 1e-2 * problem.tol)
+    point, converged = search.fit(search.run(start.x).x, _FINAL_STEPS, STRICTNESS * problem.tol)
     point = search.cleaned(point)
     return keep_best(problem, start, point, converged)
 
 
 def exact_vertex(problem: Problem, start: Point) -> Refined:
     """Look for a sparse exact fit inside a ball, which projected gradient nears only slowly."""
-    within = problem.within
-    count: Count = Sparse(nonnegative=within.ordered)
-    parameters = 2 if problem.is_complex else 1
-    if isinstance(within, GroupBall):
-        count = GroupSparse(None, within.groups)
-        parameters *= int(within.group_sizes.max())
+    count, parameters = counting_family(problem.within), 2 if problem.is_complex else 1
+    assert count is not None
+    if isinstance(count, GroupSparse):
+        parameters *= int(count.group_sizes.max())
     most = min(problem.n // 3, MAX_PARAMETERS) // parameters
     search = _Search(problem, count.resized(min(2 * count.size_of(start.x), most)))
     found = search.run(start.x)
@@ -73,7 +72,7 @@ class _Search:
             if solved or failures == len(moves) or problem.budget.exhausted():
                 break
             trial = self._exchange(best, move(best))
-            failures = 0 if trial.loss < (1 - _TRIAL_TOL / 10) * best.loss else failures + 1
+            failures = 0 if trial.loss < (1 - _LEAST_GAIN) * best.loss else failures + 1
             best = min(best, trial, key=lambda point: point.loss)
         return best
 
@@ -106,7 +105,7 @@ class _Search:
     def _pruned(self, x: Array) -> Array:
         return np.where(self._count.project_flat(x * self._norms) != 0, x, 0)
 
-    def fit(self, x: Array, max_steps: int, tol: float = _TRIAL_TOL / 10) -> tuple[Point, bool]:
+    def fit(self, x: Array, max_steps: int, tol: float = _LEAST_GAIN) -> tuple[Point, bool]:
         """The best signal on the support of x, less the entries that break a sign constraint."""
         while True:
             point, converged = newton_on(self._problem, np.flatnonzero(x), x, tol, max_steps)
@@ -117,6 +116,5 @@ class _Search:
     def cleaned(self, point: Point) -> Point:
         if point.loss > self._problem.zero_loss:
             return point
-        sizes = np.abs(point.x) * self._norms
-        clean = self._problem.at(np.where(sizes > _ROUNDING * sizes.max(), point.x, 0))
+        clean = self._problem.at(self._problem.without_rounding_entries(point.x))
         return clean if clean.loss <= self._problem.zero_loss else point

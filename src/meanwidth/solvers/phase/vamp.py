@@ -9,8 +9,8 @@ from meanwidth.core.budget import Budget
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.channels import modulus_channel
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frames import Frame
-from meanwidth.solvers.phase.whitening import whitened
+from meanwidth.solvers.phase.frames.base import Frame
+from meanwidth.solvers.phase.frames.whitening import whitened
 
 _DAMPING = 0.8
 # The first guess carries this share of the power: enough to break the symmetry of the phase.
@@ -29,6 +29,9 @@ _ROUNDS, _RUNS_PER_ROUND, _RERUN_ENTRIES = 4, 8, 2**16
 # A round's best run is proposed if it leaves less than this share of the least uncertainty so far.
 _PROMISING = 0.8
 _MAX_FLIPS = 50
+# Each half of a step passes on at least this share of the variance, and the channel leaves the
+# second share, so that single precision can divide by them.
+_LEAST_SHARE, _LEAST_LEFT = 1e-4, 1e-5
 
 
 def vamp(problem: Problem) -> Iterator[Array]:
@@ -93,7 +96,8 @@ def _pass_messages(
         else:
             score, curvature, variance = modulus_channel(moduli, noise, guess, variance)
         # The channel's own contribution is z ~ N(evidence / precision, 1 / precision).
-        gained = np.clip(variance * curvature.sum(axis=1, keepdims=True) / rows, 1e-4, 1 - 1e-5)
+        gained = variance * curvature.sum(axis=1, keepdims=True) / rows
+        gained = np.clip(gained, _LEAST_SHARE, 1 - _LEAST_LEFT)
         precision = gained / (variance * (1 - gained))
         evidence = score
         evidence *= 1 / (1 - gained)
@@ -102,7 +106,7 @@ def _pass_messages(
         c = frame.adjoint(evidence)
         c *= frame.parts * spread
         left = spread.sum(axis=1, keepdims=True) / rows
-        new_variance = left / np.maximum(1 - precision * left, 1e-4)
+        new_variance = left / np.maximum(1 - precision * left, _LEAST_SHARE)
         move = frame.forward(c)
         move -= left * evidence
         move *= new_variance / left

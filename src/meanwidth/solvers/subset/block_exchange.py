@@ -94,7 +94,8 @@ class _Shortlist:
         problem = self._problem
         base = self._without(self._vectors, range(kept))
         state = self._without(base, chosen)
-        while len(chosen) < s and (gains := self._gains(state)).max() > problem.zero_loss / 10:
+        negligible = loss_rounding(problem, 0.0)
+        while len(chosen) < s and (gains := self._gains(state)).max() > negligible:
             chosen.append(int(gains.argmax()))
             state = self._without(state, chosen[-1:])
         loss, swaps = squared_norm(state[-1]), []

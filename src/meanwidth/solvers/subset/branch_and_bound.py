@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array
+from meanwidth.core.counting import log_choose
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets import Sparse
 from meanwidth.solvers.column_pool import pool_capacity
@@ -17,6 +18,8 @@ from meanwidth.solvers.subset.tree import NODE_WORK, explore, plant
 
 # Work is counted in vectorised operations, of which a core does several billion a second.
 _CHEAP_WORK, _CERTIFY_WORK = 5e6, 8e10
+# Days of work, which no time limit is taken to allow.
+_ENDLESS_WORK = 8e14
 _WORK_PER_VISIT = 2e7
 _SUSPECT_WORK = 1e5
 # Without `certify`, the most that the set-up may cost, in the multiplications of a Gram matrix.
@@ -28,6 +31,8 @@ _MAX_COLUMNS = 5000
 # Up to this many columns the cheap nodes of leaps and bounds outweigh its weaker bound.
 _LEAPS_COLUMNS = 48
 _MAX_PERSPECTIVE_COLUMNS = 2000
+# SciPy's own limit on the steps of a nonnegative fit is too low for nearly dependent columns.
+_STEPS_PER_COLUMN = 100
 
 
 def can_prove(problem: Problem) -> bool:
@@ -85,9 +90,8 @@ def _can_enumerate(problem: Problem, d: int, s: int) -> bool:
     """Whether the whole tree fits in the work allowed; in a time limit, whether it ever could."""
     if not 1 < s < d:
         return True
-    log_nodes = math.lgamma(d + 1) - math.lgamma(s) - math.lgamma(d - s + 2)
-    allowed = min(_allowed_work(problem), 1e4 * _CERTIFY_WORK)
-    return log_nodes + math.log(2 * NODE_WORK + d) <= math.log(allowed)
+    allowed = min(_allowed_work(problem), _ENDLESS_WORK)
+    return log_choose(d, s - 1) + math.log(2 * NODE_WORK + d) <= math.log(allowed)
 
 
 def _relaxations(
@@ -169,5 +173,5 @@ class _Subsets:
 def _nonnegative_fit(columns: Array, y: Array) -> tuple[Array, float]:
     from scipy.optimize import nnls
 
-    coefficients, distance = nnls(columns.T, y, maxiter=100 * len(columns))
+    coefficients, distance = nnls(columns.T, y, maxiter=_STEPS_PER_COLUMN * len(columns))
     return coefficients, distance**2

@@ -8,8 +8,6 @@ from meanwidth.core.arrays import Array, blocks, reciprocal
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.subset.scales import DEPENDENT
 
-_BLOCK_ENTRIES = 2**19
-
 
 class Compressed(NamedTuple):
     """The unit columns and then y, in the rows of `vectors`; and what scaled them to unit norm."""
@@ -21,27 +19,15 @@ class Compressed(NamedTuple):
 def compress(problem: Problem, indices: Array) -> Compressed:
     """Rotate by QR, which loses none of the accuracy that a Gram matrix would."""
     design, count, rows = problem.design, len(indices) + 1, problem.y.size
-    vectors: Array
-    if design.dense and count > problem.d and rows * count > _BLOCK_ENTRIES and rows > 2 * count:
-        vectors = np.empty((count, 0))
-        for block in blocks(rows, count, max(_BLOCK_ENTRIES, 2 * count**2)):
-            more = np.vstack([design.rows(block).T[indices], problem.y[block]])
-            vectors = _rotated(np.hstack([vectors, more]))
-    else:
-        vectors = np.empty((count, rows), problem.dtype)
-        for block in blocks(len(indices), rows, _BLOCK_ENTRIES):
-            vectors[block] = design.columns(indices[block])
-        vectors[-1] = problem.y
-        vectors = _rotated(vectors)
+    vectors: Array = np.empty((count, rows), problem.dtype)
+    for block in blocks(len(indices), rows):
+        vectors[block] = design.columns(indices[block])
+    vectors[-1] = problem.y
+    if rows > count:
+        vectors = np.ascontiguousarray(np.transpose(np.linalg.qr(vectors.T, mode="r")))
     scales = reciprocal(np.sqrt(np.vecdot(vectors[:-1], vectors[:-1]).real))
     vectors[:-1] *= scales[:, None]
     return Compressed(vectors, scales)
-
-
-def _rotated(vectors: Array) -> Array:
-    if vectors.shape[1] <= len(vectors):
-        return vectors
-    return np.ascontiguousarray(np.transpose(np.linalg.qr(vectors.T, mode="r")))
 
 
 def least_squares(columns: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -25,6 +25,8 @@ _PASSES_PER_DROP = 6
 _LEAST_ROUNDS = 8
 # After this many rounds without a gain, a new pool is begun from this share of the best support.
 _ROUNDS_PER_POOL, _SHARE_RETAINED = 2, 0.25
+# Multiplying A by this many columns at once costs one more pass over it.
+_COLUMNS_PER_PASS = 8
 
 
 def kicks(problem: Problem, best: Point) -> Iterator[Array]:
@@ -60,7 +62,7 @@ def kicks(problem: Problem, best: Point) -> Iterator[Array]:
         else:
             part = point.x * (rng.random(problem.d) < _SHARE_RETAINED)
             search, last_loss = _begin(problem, problem.at(part), size, point.x != 0), np.inf
-        work += problem.design.shape[0] * problem.d * (1 + size / 8)
+        work += problem.design.shape[0] * problem.d * (1 + size / _COLUMNS_PER_PASS)
     if point is not best:
         yield point.x
 

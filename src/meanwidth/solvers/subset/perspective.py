@@ -25,6 +25,11 @@ _KNEE_DAMPING = 2 / 3
 _PLACES_SLACK = 0.3
 # The weights of the barrier that keeps G - D definite, one for each Newton step.
 _BARRIERS = (1.0, 1.0, 0.3, 0.3, 0.1, 0.1, 0.1, 0.03, 0.03, 0.03, 0.03, 0.03)
+# A step must stay definite if stretched by this factor, and the result is shrunk by far more than
+# the rounding of that test.
+_CLEARANCE, _SHRINKAGE = 1.1, 1e-6
+# The work of a sweep for each column, in vectorised operations.
+_SWEEP_WORK = 20
 
 
 class Perspective(NamedTuple):
@@ -68,10 +73,10 @@ def _largest_diagonal(gram: Array, least: float) -> Array:
         inverse = np.linalg.inv(gram - np.diag(diagonal))
         slope = 1 / diagonal - barrier * inverse.diagonal().real
         step = np.linalg.solve(barrier * squared_modulus(inverse) + np.diag(diagonal**-2), slope)
-        while not _is_definite(gram, diagonal + 1.1 * step):  # stay clear of the boundary
+        while not _is_definite(gram, diagonal + _CLEARANCE * step):
             step /= 2
         diagonal = diagonal + step
-    return diagonal * (1 - 1e-6)  # far more than the rounding of that test
+    return diagonal * (1 - _SHRINKAGE)
 
 
 def _is_definite(gram: Array, diagonal: Array) -> bool:
@@ -169,4 +174,4 @@ def perspective_bound(
             count += 1
             if largest < 0 or square(x[j]) > square(x[largest]):
                 largest = j
-    return largest if count >= slots else -1, bound, (updates + 20 * (sweep + 1)) * d
+    return largest if count >= slots else -1, bound, (updates + _SWEEP_WORK * (sweep + 1)) * d

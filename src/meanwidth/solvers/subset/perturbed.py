@@ -19,5 +19,4 @@ def perturbed(problem: Problem, best: Point) -> Iterator[Array]:
     x = best.x * reciprocal(scales)
     size = math.sqrt(squared_norm(x) / (np.count_nonzero(x) or 1))
     for distance in _DISTANCES if size else ():
-        noise: Array = problem.rng.standard_normal(problem.unknowns).view(problem.dtype)
-        yield scales * problem.project(x + distance * size * noise)
+        yield scales * problem.project(x + distance * size * problem.gaussian())

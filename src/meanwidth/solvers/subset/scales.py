@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array
 from meanwidth.designs import Design
 from meanwidth.models.duality import ORTHOGONAL
 
@@ -14,13 +14,14 @@ _ESTIMATION_SCATTER = 0.22
 
 def inverse_norms(design: Design) -> Array:
     """1 over the norm of each column, or 0 for a zero column; estimated for a large operator."""
-    return design.remember(inverse_norms, lambda: _inverse_norms(design))
+    if design.explicit:
+        return design.inverse_column_norms
+    return design.remember(inverse_norms, lambda: _levelled(design.inverse_column_norms))
 
 
-def _inverse_norms(design: Design) -> Array:
-    inverses = reciprocal(np.sqrt(design.squared_column_norms))
-    if not design.explicit and (nonzero := inverses > 0).any():
-        logs = np.log(inverses[nonzero])
-        if logs.std() < _ESTIMATION_SCATTER:
-            inverses[nonzero] = np.exp(logs.mean())
-    return inverses
+def _levelled(estimates: Array) -> Array:
+    """Estimates that differ by no more than their error are made equal."""
+    logs = np.log(estimates[estimates > 0])
+    if logs.size and logs.std() < _ESTIMATION_SCATTER:
+        return np.exp(logs.mean()) * (estimates > 0)
+    return estimates

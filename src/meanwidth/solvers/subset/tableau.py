@@ -24,6 +24,8 @@ _RESOLUTION = 1e-13
 _LEAST_SWAP_GAIN = 1e-8
 # A random column is forced in only with this remainder, which keeps the updates accurate.
 _LEAST_FORCED_REMAINDER = 1e-6
+# A search settles in a few moves for each column; this many mean that rounding has made a cycle.
+_MOVES_PER_COLUMN = 20
 
 
 class _Tableau(NamedTuple):
@@ -146,7 +148,7 @@ def _load(t: _Tableau, support: Array, size: int) -> None:
 @kernel
 def _settle(t: _Tableau, s: int, swapping: bool) -> None:
     """Drop what must go, add greedily while there is room, and then swap while that gains."""
-    moves = 20 * t.support.size
+    moves = _MOVES_PER_COLUMN * t.support.size
     for move in range(moves + t.support.size):
         count, weakest, forced, least_cost = 0, -1, -1, np.inf
         for i in range(t.size[0]):

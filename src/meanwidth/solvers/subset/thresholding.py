@@ -1,12 +1,11 @@
 """Hard thresholding on unit columns, for supports too large to search column by column."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal, squared_modulus
-from meanwidth.core.descent import descend
+from meanwidth.core.descent import Plateau, descend
 from meanwidth.designs.derived import Adjusted
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
@@ -22,12 +21,10 @@ def hard_thresholding(problem: Problem, start: Point) -> Refined:
     """Projected gradient after scaling the columns to unit norm, which leaves the set as it is."""
     design, scales = problem.design, inverse_norms(problem.design)
     unit = Adjusted(design, np.ones(design.shape[0]), np.zeros(problem.d), scales)
-    losses = [math.inf] * _PATIENCE
+    plateau = Plateau(_PATIENCE)
 
     def finished(x: Array, loss: float, downhill: Array) -> bool:
-        losses.append(min(loss, losses[-1]))
-        stalled = losses[-1] >= losses[-1 - _PATIENCE] * (1 - _PROGRESS * problem.tol)
-        return stalled or loss <= problem.zero_loss / 2
+        return plateau.is_reached(loss, _PROGRESS * problem.tol) or loss <= problem.zero_loss / 2
 
     x = start.x * reciprocal(scales)
     x, converged = descend(replace(problem, design=unit), x, finished, _MAX_STEPS)

@@ -7,7 +7,13 @@ from meanwidth.core.caching import cached_property
 from meanwidth.core.jit import kernel
 from meanwidth.core.threads import in_bands
 from meanwidth.designs import Dense
-from meanwidth.solvers.phase.frames import Balanced, Stored
+from meanwidth.solvers.phase.frames.base import Stored
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
+
+# Rows looked at for one without zeros.
+_SAMPLED_ROWS = 8
+# The largest 16-bit code, and the least sum of fourth powers that has not lost digits to underflow.
+_LARGEST_CODE, _LEAST_FOURTHS = 2**15 - 1, 1e-290
 
 
 class PackedRows(Stored, Balanced):
@@ -34,7 +40,7 @@ class PackedRows(Stored, Balanced):
     @cached_property
     def has_full_row(self) -> bool:
         """Whether one of a few rows involves every entry, so that no part has a sign of its own."""
-        sample = self.inner.array[:: max(self.gains.size // 8, 1)]
+        sample = self.inner.array[:: max(self.gains.size // _SAMPLED_ROWS, 1)]
         return bool(np.count_nonzero(sample, axis=1).max() == self.live)
 
     def _pack(self, kind: type) -> tuple[Array, Array, Array]:
@@ -69,7 +75,7 @@ def _pack_rows(
             fourths += square * square
         norms[i] = unit = np.sqrt(squares)
         if integers:  # the 4-norm bounds the largest entry, and unlike a maximum it vectorises
-            unit = (np.sqrt(np.sqrt(fourths)) if fourths > 1e-290 else unit) / 32767
+            unit = (np.sqrt(np.sqrt(fourths)) if fourths > _LEAST_FOURTHS else unit) / _LARGEST_CODE
         gain, scales[i] = (1 / unit, unit / norms[i]) if unit > 0 else (0.0, 0.0)
         if integers:
             for j in range(row.size):

@@ -6,11 +6,12 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.balancing import balanced, remembered
-from meanwidth.solvers.phase.frames import Balanced, Frame
-from meanwidth.solvers.phase.packed_rows import PackedRows
-from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
-from meanwidth.solvers.phase.whitening import can_whiten, whitened
+from meanwidth.solvers.phase.frames.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames.base import Frame
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.row_projections import shuffled_rows, sweep
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
+from meanwidth.solvers.phase.frames.whitening import can_whiten, whitened
 
 # Below this many rows for each column, even Gaussian rows are too ill-conditioned to leave alone.
 _TALL = 2.5

@@ -3,8 +3,8 @@
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel
-from meanwidth.solvers.phase.packed_rows import PackedRows
+from meanwidth.core.jit import kernel, modulus
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
 
 # Rows are visited in runs this long, which memory delivers three times as fast as single ones.
 _RUN = 32
@@ -83,10 +83,10 @@ def _sweep_complex(
             p += a * m - b * n
             q += a * n + b * m
         z_real, z_imag = offsets[i].real + scales[i] * p, offsets[i].imag + scales[i] * q
-        modulus = np.sqrt(z_real * z_real + z_imag * z_imag + 1e-60)
-        error = moduli[i] - modulus
+        size = modulus(complex(z_real, z_imag))
+        error = moduli[i] - size
         loss += steps[i] * error * error
-        share = along * steps[i] * scales[i] * error / modulus
+        share = along * steps[i] * scales[i] * error / size
         u, v, last = np.float32(share * z_real), np.float32(share * z_imag), row
     for j in range(real.size):
         a, b = np.float32(last[2 * j]), np.float32(last[2 * j + 1])

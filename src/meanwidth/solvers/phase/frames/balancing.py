@@ -8,8 +8,9 @@ from meanwidth.designs.derived import Adjusted
 from meanwidth.designs.fourier import MaskedFourier
 from meanwidth.models.problem import Problem
 from meanwidth.sets import Support
-from meanwidth.solvers.phase.frames import Balanced, Masks
-from meanwidth.solvers.phase.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.masks import Masks
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
 
 Value = TypeVar("Value")
 

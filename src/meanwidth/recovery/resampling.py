@@ -14,8 +14,11 @@ from meanwidth.recovery.job import Job
 from meanwidth.recovery.sizes.folds import fold_labels
 from meanwidth.sets.base import Set, as_set
 
+# A fit's residual matches its data to this share, even if they passed through single precision.
+_MISMATCH = 1e-5
 
-class Experiment:
+
+class Resampler:
     """The data of a fit, and the means to repeat the fit on other data."""
 
     def __init__(self, A: Any, y: ArrayLike, fit: Fit, report: Callable[..., None]) -> None:
@@ -34,7 +37,7 @@ class Experiment:
         if fit.residual.size != self.y.size:
             return False
         mismatch = np.abs(self.y - self._fitted(fit) - fit.residual.ravel()).max()
-        return bool(mismatch <= 1e-5 * (np.abs(self.y).max() + np.abs(fit.residual).max()))
+        return bool(mismatch <= _MISMATCH * (np.abs(self.y).max() + np.abs(fit.residual).max()))
 
     def _fitted(self, fit: Fit) -> Array:
         return self.dataset.predict(fit.x.ravel()) + fit.intercept
@@ -47,10 +50,8 @@ class Experiment:
         return self.refit(y, self._within, **changes)
 
     def _without_each_fold(self, folds: int) -> list[tuple[Array, Fit]]:
-        labels, weights = (
-            fold_labels(self.dataset, self.y, self._rng, folds),
-            self.dataset.all_weights,
-        )
+        labels = fold_labels(self.dataset, self.y, self._rng, folds)
+        weights = self.dataset.all_weights
         masks = [labels == label for label in range(labels.max() + 1)]
         return [(held, self._repeat(self.y, sample_weight=weights * ~held)) for held in masks]
 

@@ -5,8 +5,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, blocks
 from meanwidth.designs.derived import stack_parts
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.phase.balancing import balanced, remembered
-from meanwidth.solvers.phase.frames import Balanced, Frame, Stored
+from meanwidth.solvers.phase.frames.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames.base import Frame, Stored
+from meanwidth.solvers.phase.frames.unit_rows import Balanced
 
 # The Gram matrix of a design that is not dense may have this many rows: 64 MiB if complex.
 _MAX_MATRIX_FREE_COLUMNS = 2048

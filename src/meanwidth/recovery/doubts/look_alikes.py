@@ -7,9 +7,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, reciprocal, squared_modulus, squared_norm
 from meanwidth.models.problem import Problem
 from meanwidth.sets import Support, WholeSpace
-from meanwidth.solvers.phase.balancing import balanced, remembered
-from meanwidth.solvers.phase.frames import Masks
-from meanwidth.solvers.phase.packed_rows import PackedRows
+from meanwidth.solvers.phase.frames.balancing import balanced, remembered
+from meanwidth.solvers.phase.frames.masks import Masks
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
 
 # Entries below this share of the largest lie outside the object.
 _FAINT = 0.05

@@ -1,0 +1,29 @@
+"""The smallest ball that explains y to the noise level."""
+
+from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.sizes.least_radius.linear import rise
+from meanwidth.recovery.sizes.least_radius.phase import rise_and_fall
+from meanwidth.recovery.sizes.trials import Trials
+
+
+def least_radius(trials: Trials, rows: int) -> Outcome:
+    """Newton's method on the radius R, for |r(R)| = rho = sigma * sqrt(rows).
+
+    |r| falls with R at the rate |A'r|_* / |r|, with the dual norm. In the linear model a Newton
+    step lands on (<r, y> - rho |r|) / |A'r|_*, which for any r is a lower bound on the least
+    radius. The steps therefore rise to it, and the last one proves that it is least.
+    """
+    problem = trials.problem
+    assert problem.sigma is not None
+    noise = rows * problem.sigma**2
+    if problem.exact_loss > problem.zero_loss:  # single precision is noise too
+        noise = max(noise, problem.exact_loss)
+    enough = max(noise, problem.zero_loss)
+    start, trials.x = trials.x, None
+    outcome = trials.solve(0.0, search=False, prove=True)
+    if outcome.point.loss <= enough:
+        return outcome
+    if trials.is_linear:
+        return rise(trials, outcome, noise, enough)
+    trials.x = start
+    return rise_and_fall(trials, noise, enough)

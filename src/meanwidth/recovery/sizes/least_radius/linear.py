@@ -1,0 +1,62 @@
+"""The least radius in the linear model, where each step proves a lower bound on it."""
+
+import math
+from dataclasses import replace
+
+from meanwidth.core.arrays import EPSILON
+from meanwidth.core.results import Status
+from meanwidth.models.duality import is_proved
+from meanwidth.recovery.driver import Outcome
+from meanwidth.recovery.sizes.least_radius.newton import MAX_STEPS, newton_radius
+from meanwidth.recovery.sizes.trials import Trials, resized
+from meanwidth.sets import Ball
+from meanwidth.solvers.convex.onsager import onsager_at_noise_level, passes_messages
+
+# Far from the answer, a solve with this relative gap tells the next radius well enough.
+_LOOSE = 0.1
+# After a step of at most this many tolerances, less than half a tolerance is left to go.
+_LAST_STEP = 4
+# No solve needs to be finer than this share of the tolerance.
+_FINEST = 1 / 8
+# Where rounding stalls the bound, the radius is nudged on, by this much more each time.
+_NUDGE_GROWTH = 4
+
+
+def rise(trials: Trials, outcome: Outcome, noise: float, enough: float) -> Outcome:
+    problem = trials.problem
+    ball, tol = problem.within, problem.tol
+    assert isinstance(ball, Ball)
+    if noise and passes_messages(problem) and (guess := onsager_at_noise_level(problem, noise)):
+        trials.offer(guess, radius := ball.size_of(guess.x))
+        steered = trials.solve(radius, search=False, prove=True)
+        if steered.point.loss <= noise and radius <= newton_radius(steered, noise) * (1 + tol):
+            return steered
+    least, radius, nudge = 0.0, 0.0, max(_FINEST * tol, EPSILON)
+    for _ in range(MAX_STEPS):
+        if math.isinf(landing := newton_radius(outcome, noise)):
+            # No ball reaches the noise level: the smallest that holds the best fit is the answer.
+            return trials.solve(ball.size_of(outcome.point.x), search=False, prove=True)
+        if problem.budget.exhausted():
+            break
+        least = max(least, landing)
+        step = (least - radius) / least if least else 0.0
+        # Exact data are fitted at the bound itself, unless that is too close to tell from it.
+        margin = tol / 2 if noise or step <= _LAST_STEP * tol else 0.0
+        if least * (1 + margin) > radius * (1 + nudge):
+            radius = least * (1 + margin)
+        else:  # rounding holds the bound back, so press on without it
+            radius, nudge = radius * (1 + nudge), _NUDGE_GROWTH * nudge
+        # A gap takes this share of itself off the next bound, which needs only be good to step^2.
+        point = outcome.point
+        leverage = math.sqrt(noise * point.loss) / (radius * ball.dual_norm(point.downhill))
+        gap = min(_LOOSE, max(_FINEST * tol, step**2) / (leverage + step**2 or 1.0))
+        outcome = trials.solve(radius, search=False, prove=True, tol=gap)
+        if outcome.point.loss <= enough:
+            if not is_proved(problem, outcome.point.loss, outcome.bound):
+                outcome = trials.solve(radius, search=False, prove=True)
+            radius = min(radius, ball.size_of(outcome.point.x))
+            status: Status = "stopped" if outcome.status == "stopped" else "local"
+            if is_proved(problem, outcome.point.loss, outcome.bound):
+                status = "optimal" if radius <= least * (1 + tol) else "local"
+            return replace(outcome, problem=resized(problem, radius), status=status)
+    return replace(outcome, status="stopped")
