@@ -274,3 +274,8 @@ def test_parquet(tmp_path):
     frame.assign(y=list("abcd")).to_parquet(tmp_path / "t.parquet")
     with pytest.raises(ValueError, match="row 1, column 'y': 'a' is not a number"):
         read(str(tmp_path / "t.parquet"))
+
+
+@pytest.mark.parametrize("name", ["€", "°C", "\N{MINUS SIGN}x", "Größe"])
+def test_a_short_utf8_file_is_not_taken_for_windows_text(saved, name):
+    assert read(saved(f"{name}\n\N{MINUS SIGN}1.5\n2.5\n")) == ((name,), [[-1.5], [2.5]])

@@ -46,11 +46,12 @@ def read_named_estimate(source: Source, names: Sequence[str], dialect: Dialect) 
     if source.suffix not in TABLE_SUFFIXES or source.part:
         return None
     table = open_table(source, dialect, wanted=_NAMED_HEADER)
-    if tuple(map(folded, table.names or ())) != _NAMED_HEADER:
+    if not set(_NAMED_HEADER) <= set(map(folded, table.names or ())):
         return None
-    values, as_saved = table.numbers([1]).ravel(), list(map(_inert, names))
+    of_names, of_values = map(table.position, _NAMED_HEADER)
+    values, as_saved = table.numbers([of_values]).ravel(), list(map(_inert, names))
     x = np.zeros(len(names), values.dtype)
-    for label, value in zip(table.labels([0]).ravel().tolist(), values, strict=True):
+    for label, value in zip(table.labels([of_names]).ravel().tolist(), values, strict=True):
         if folded(label) != _INTERCEPT:
             x[position_of(_inert(label), as_saved, table.place)] = value
     return x

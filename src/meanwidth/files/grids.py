@@ -67,7 +67,10 @@ class TextGrid(Grid):
         decoded = charset_normalizer.from_bytes(
             source.path.read_bytes(),
             cp_isolation=[encoding] if encoding else _ENCODINGS,
-            threshold=math.inf,  # tables of numbers look like noise to the default
+            # Numbers show no language, so nothing is sampled: the first valid encoding is taken.
+            threshold=math.inf,
+            steps=1,
+            chunk_size=1,
         ).best()
         if decoded is None:
             raise BadFile(f"{source.path} is not text in the encoding {encoding}")
