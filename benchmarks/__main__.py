@@ -1,27 +1,16 @@
 """`python -m benchmarks [SUITE [TEXT]]` prints the table, or the rows whose names hold TEXT."""
 
 import sys
-import warnings
-from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.harness import run
+from benchmarks.harness import print_table
 
 
 def main(suite="*", text=""):
-    warnings.simplefilter("ignore")
-    print("| Problem | Ours, ms | Fastest peer | Peer, ms | Ratio | Worst seed | Target | Note |")
-    print("|---|--:|---|--:|--:|--:|--:|---|")
-    for file in sorted(Path(__file__).parent.glob(f"speed_{suite}.py")):
-        for benchmark in import_module(f"benchmarks.{file.stem}").BENCHMARKS:
-            if text in benchmark.name:
-                try:
-                    with redirect_stdout(None):  # some peers narrate their work
-                        row = run(benchmark)
-                    print(row, flush=True)
-                except FileNotFoundError as missing:
-                    print(f"Skipped {benchmark.name}: {missing}", file=sys.stderr)
+    files = sorted(Path(__file__).parent.glob(f"speed_{suite}.py"))
+    suites = (import_module(f"benchmarks.{file.stem}").BENCHMARKS for file in files)
+    print_table((benchmark for each in suites for benchmark in each), text)
 
 
 main(*sys.argv[1:])

@@ -1,16 +1,20 @@
 """Timing a call beside its peers, in one run."""
 
 import statistics
+import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from tests.support import SHARED
 
 # Longer than BLAS threads spin after a call, so that one contender's threads do not slow the next.
-_REST_SECONDS = 0.05
+_REST_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,30 @@ def run(benchmark):
         contest.note,
     )
     return "| " + " | ".join(cells) + " |"
+
+
+def print_table(benchmarks, text, peer="Fastest peer"):
+    """The rows whose names hold `text`."""
+    warnings.simplefilter("ignore")
+    print(f"| Problem | Ours, ms | {peer} | Its ms | Ratio | Worst seed | Target | Note |")
+    print("|---|--:|---|--:|--:|--:|--:|---|")
+    for benchmark in benchmarks:
+        if text in benchmark.name:
+            try:
+                with redirect_stdout(None):  # some peers narrate their work
+                    row = run(benchmark)
+                print(row, flush=True)
+            except FileNotFoundError as missing:
+                print(f"Skipped {benchmark.name}: {missing}", file=sys.stderr)
+
+
+def strided(A):
+    """The same entries, as every other column of a wider array."""
+    return np.repeat(A, 2, axis=1)[:, ::2]
+
+
+def data_frame(A):
+    return pd.DataFrame(A).add_prefix("column ")
 
 
 def real_data(name, matrix="X"):

@@ -16,12 +16,13 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn import linear_model
 
 import meanwidth as mw
-from benchmarks.harness import Benchmark, Contest, real_data
+from benchmarks.harness import Benchmark, Contest, data_frame, real_data, strided
 from tests.support import gaussian, problem
 
 logging.disable()  # spgl1 reports every failed line search
 
 GAP = 1e-6
+PATH = np.linspace(0.05, 1, 20)
 TOLERANCES = 10.0 ** -np.arange(2, 14.1, 0.5)
 
 
@@ -48,24 +49,39 @@ def spgl1_lasso(A, y, ball):
     return loosest(call, partial(closes_gap, A, y, ball))
 
 
-def lasso_contest(A, y, radius, intercept=False, with_spgl1=False):
+def lasso_contest(X, y, radius, intercept=False, weights=None, with_spgl1=False):
+    """Everyone is handed X as it is, except that peers need double precision to close the gap."""
     ball = mw.L1Ball(radius)
-    ours = partial(mw.recover, A, y, ball, intercept=intercept)
-    fit = ours()
-    centred = (A - A.mean(0), y - y.mean()) if intercept else (A, y)
-    accurate = partial(closes_gap, *centred, ball)
+    ours = partial(mw.recover, X, y, ball, intercept=intercept, sample_weight=weights)
+    fit, alpha = ours(), ours(tol=1e-11).penalty
+    A, target = X if scipy.sparse.issparse(X) else np.asarray(X, float), y
+    if intercept:
+        A, target = A - np.average(A, 0, weights), y - np.average(y, 0, weights)
+    if weights is not None:
+        A, target = A * np.sqrt(weights)[:, None], target * np.sqrt(weights)
+    accurate = partial(closes_gap, A, target, ball)
     assert fit.status == "optimal" and accurate(fit.x)
-    alpha = mw.recover(A, y, ball, intercept=intercept, tol=1e-11).penalty
+    single = getattr(X, "dtype", None) == np.float32
+    weighted = {} if weights is None else {"sample_weight": weights}
 
     def lasso(kind, **options):
-        make = partial(kind, alpha=alpha, fit_intercept=intercept, **options)
-        return loosest(lambda tol: make(tol=tol).fit(A, y).coef_, accurate)
+        def call(tol):
+            model = kind(alpha=alpha, fit_intercept=intercept, tol=tol, **options)
+            return model.fit(X.astype(float) if single else X, y, **weighted).coef_
 
-    peers = {"skglm": lasso(skglm.Lasso, max_iter=200), "celer": lasso(celer.Lasso, max_iter=200)}
+        return loosest(call, accurate)
+
+    peers = {}
+    if weights is None:  # only scikit-learn takes them
+        peers["skglm"] = lasso(skglm.Lasso, max_iter=200)
+        peers["celer"] = lasso(celer.Lasso, max_iter=200)
     if A.size < 1e8:  # beyond this, its lack of a working set leaves it far behind
-        peers["scikit-learn"] = lasso(linear_model.Lasso, max_iter=100_000, copy_X=intercept)
+        plain = partial(lasso, linear_model.Lasso, max_iter=100_000, copy_X=intercept)
+        peers["scikit-learn"] = plain()
+        if A.shape[0] > A.shape[1]:
+            peers["scikit-learn, Gram"] = plain(precompute=True)
     if with_spgl1:
-        peers["spgl1"] = spgl1_lasso(A, y, ball)
+        peers["spgl1"] = spgl1_lasso(X, y, ball)
     return Contest(ours, peers)
 
 
@@ -73,6 +89,40 @@ def simulated_lasso(n, d, s, order="F", correlation=0.0, sigma=0.1, intercept=Fa
     def contest(seed):
         A, y, x0 = problem(n, d, s, sigma=sigma, correlation=correlation, seed=seed)
         return lasso_contest(np.asarray(A, order=order), y, np.abs(x0).sum(), intercept)
+
+    return contest
+
+
+def stored_as(store, n=700, d=5000, s=30):
+    def contest(seed):
+        A, y, x0 = problem(n, d, s, sigma=0.1, seed=seed)
+        return lasso_contest(store(A), y, np.abs(x0).sum())
+
+    return contest
+
+
+def weighted_lasso(seed):
+    A, y, x0 = problem(700, 5000, 30, sigma=0.1, seed=seed)
+    weights = np.random.default_rng(seed).uniform(0.5, 1.5, y.size)
+    return lasso_contest(A, y + 1, np.abs(x0).sum(), True, weights / weights.mean())
+
+
+def lasso_path(n, d, s):
+    def contest(seed):
+        A, y, x0 = problem(n, d, s, sigma=0.1, seed=seed)
+        A, balls = np.asfortranarray(A), list(map(mw.L1Ball, np.abs(x0).sum() * PATH))
+        ours = partial(mw.path, A, y, balls)
+        alphas = [fit.penalty for fit in ours(tol=1e-11)]
+        calls = {
+            "celer": lambda tol: celer.celer_path(A, y, "lasso", alphas=alphas, tol=tol)[1],
+            "scikit-learn": lambda tol: linear_model.lasso_path(A, y, alphas=alphas, tol=tol)[1],
+        }
+
+        def accurate(signals):
+            return all(map(partial(closes_gap, A, y), balls, signals.T))
+
+        assert accurate(np.transpose([fit.x for fit in ours()]))
+        return Contest(ours, {name: loosest(call, accurate) for name, call in calls.items()})
 
     return contest
 
@@ -94,12 +144,12 @@ def subsampled_dct(d, seed, sigma):
     return aslinearoperator(A), A @ x0 + sigma * rng.standard_normal(rows.size), x0
 
 
-def sparse_matrix(seed):
+def sparse_matrix(n, d, s, density, seed):
     rng = np.random.default_rng(seed)
-    A = scipy.sparse.random(5000, 50000, 0.002, "csc", rng=rng, data_rvs=rng.standard_normal)
-    x0 = np.zeros(50000)
-    x0[rng.choice(50000, 100, replace=False)] = rng.standard_normal(100)
-    y = A @ x0 + 0.1 * rng.standard_normal(5000)
+    A = scipy.sparse.random(n, d, density, "csc", rng=rng, data_rvs=rng.standard_normal)
+    x0 = np.zeros(d)
+    x0[rng.choice(d, s, replace=False)] = rng.standard_normal(s)
+    y = A @ x0 + 0.1 * rng.standard_normal(n)
     return lasso_contest(A, y, np.abs(x0).sum(), with_spgl1=True)
 
 
@@ -246,7 +296,33 @@ BENCHMARKS = [
     Benchmark("l1 ball, 500 x 4000, 30, high noise", simulated_lasso(500, 4000, 30, sigma=1), 2),
     Benchmark("l1 ball, 1000 x 1000, dense solution", simulated_lasso(1000, 1000, 400), 2),
     Benchmark("l1 ball, 5000 x 50000, 200", simulated_lasso(5000, 50000, 200), 2, ONCE),
-    Benchmark("l1 ball, sparse matrix 5000 x 50000, 100", sparse_matrix, 2),
+    Benchmark("l1 ball, 700 x 5000, 30, float32", stored_as(np.float32), 2),
+    Benchmark("l1 ball, 700 x 5000, 30, strided view", stored_as(strided), 2),
+    Benchmark("l1 ball, 700 x 5000, 30, data frame", stored_as(data_frame), 2),
+    Benchmark("l1 ball, 700 x 5000, 30, intercept and weights", weighted_lasso, 2),
+    *(
+        Benchmark(
+            f"l1 ball, {n} x {d}, {s}, intercept, correlation {correlation}",
+            simulated_lasso(n, d, s, "C", correlation, intercept=True),
+            2,
+            (0, 1),
+        )
+        for n, d, s, correlation in (
+            (3000, 1000, 50, 0),
+            (10000, 100, 10, 0),
+            (20000, 500, 50, 0.8),
+            (50000, 200, 20, 0.8),
+            (200000, 50, 10, 0),
+        )
+    ),
+    *(
+        Benchmark(f"l1 ball, sparse matrix {n} x {d}, {s}", partial(sparse_matrix, n, d, s, p), 2)
+        for n, d, s, p in ((700, 5000, 30, 0.02), (5000, 50000, 100, 0.002))
+    ),
+    *(
+        Benchmark(f"Path of 20 l1 balls, {n} x {d}, {s}", lasso_path(n, d, s), 2, ONCE)
+        for n, d, s in ((200, 1000, 10), (1000, 5000, 30), (50000, 100, 10))
+    ),
     Benchmark("l1 ball, complex 200 x 1000, 10", against_spgl1(dense(200, 1000, 10, complex)), 2),
     Benchmark(
         "l1 ball, complex 600 x 5000, 30", against_spgl1(dense(600, 5000, 30, complex)), 2, ONCE
@@ -271,6 +347,8 @@ BENCHMARKS = [
         3,
         ONCE,
     ),
+    Benchmark("Least squares, 50 x 20", least_squares(50, 20), 2),
+    Benchmark("Least squares, 100000 x 50", least_squares(100000, 50), 2, ONCE),
     Benchmark("Least squares, 5000 x 500", least_squares(5000, 500), 2),
     Benchmark(
         "Nonnegative, 1500 x 600",

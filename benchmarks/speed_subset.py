@@ -14,22 +14,23 @@ from sklearn.linear_model import orthogonal_mp
 from spgl1 import spg_bp
 
 import meanwidth as mw
-from benchmarks.harness import Benchmark, Contest, real_data
+from benchmarks.harness import Benchmark, Contest, data_frame, real_data, strided
 from tests.support import gaussian, problem
 
 
-def contest(A, y, s, slack=0.0, **options):
-    """Our RSS may exceed no peer's by more than `slack`."""
+def contest(A, y, s, slack=0.0, store=lambda A: A, **options):
+    """Everyone is handed `store(A)`. Our RSS may exceed no peer's by more than `slack`."""
+    X = store(A)
     intercept, weights = options.get("intercept", False), options.get("sample_weight")
     roots = np.ones(len(y)) if weights is None else np.sqrt(weights)
 
     def abess():
         model = LinearRegression(support_size=[s], fit_intercept=intercept)
-        return model.fit(A, y, sample_weight=weights).coef_
+        return model.fit(X, y, sample_weight=weights).coef_
 
     def omp():
         if not options:
-            return orthogonal_mp(A, y, n_nonzero_coefs=s, precompute=len(y) > 10 * A.shape[1])
+            return orthogonal_mp(X, y, n_nonzero_coefs=s, precompute=len(y) > 10 * A.shape[1])
         columns = roots[:, None] * (A - np.average(A, axis=0, weights=weights))
         columns /= np.linalg.norm(columns, axis=0)
         target = roots * (y - np.average(y, weights=weights))
@@ -52,7 +53,7 @@ def contest(A, y, s, slack=0.0, **options):
         peers = {"abess": abess}
     elif np.iscomplexobj(A):
         peers = {"PyLops OMP": complex_omp}
-    ours = partial(mw.recover, A, y, mw.Sparse(s), **options)
+    ours = partial(mw.recover, X, y, mw.Sparse(s), **options)
     least = rss(ours().x)
     ratios = {name: rss(call()) / least for name, call in peers.items()}
     assert min(ratios.values()) >= 1 - slack - 1e-9, ratios
@@ -127,6 +128,8 @@ BENCHMARKS = [
     row("", 1000, 10000, 50, target=5, seeds=(0, 1)),
     row("correlation 0.9", 1000, 10000, 50, seeds=(0,), correlation=0.9),
     row("float32", 1000, 10000, 50, seeds=(0,), dtype=np.float32),
+    row("strided view", 700, 5000, 30, store=strided),
+    row("data frame", 700, 5000, 30, store=data_frame),
     row("tiny", 20, 50, 3),
     row("large", 5000, 50000, 100, seeds=(0,)),
     row("tall", 20000, 500, 50, seeds=(0,)),

@@ -97,3 +97,21 @@ def test_gram_matrices_match_their_definitions(wrap, shape):
     design = as_design(wrap(A))
     np.testing.assert_allclose(design.gram(weights), (A.conj().T * weights) @ A, atol=1e-11)
     np.testing.assert_allclose(design.row_gram(scales), (A * scales**2) @ A.conj().T, atol=1e-11)
+
+
+@pytest.mark.parametrize("field", [float, complex])
+@pytest.mark.parametrize("within", [None, mw.L1Ball(0.8), mw.Sparse(3)], ids=repr)
+def test_columns_that_share_a_summary_are_fitted_as_they_are_alone(within, field):
+    A, y, x0 = problem(*TALL, 3, sigma=0.1, field=field)
+    Y = np.column_stack([y, y, A @ x0, 1e20 * y[::-1], np.zeros_like(y)])
+    for fit, column in zip(mw.recover_many(A, Y, within, intercept=True), Y.T, strict=True):
+        alone = mw.recover(A, column, within, intercept=True)
+        assert (fit.status, codes(fit)) == (alone.status, codes(alone))
+        assert fit.risk == pytest.approx(alone.risk, rel=1e-6, abs=1e-17)
+
+
+def test_a_path_on_one_summary_matches_single_fits():
+    A, y, _ = problem(2400, 240, 5, sigma=0.1)
+    sets = [mw.L1Ball(radius) for radius in np.linspace(0, 3, 13)]
+    risks = [fit.risk for fit in mw.path(A, y, sets)]
+    np.testing.assert_allclose(risks, [mw.recover(A, y, each).risk for each in sets], rtol=1e-6)

@@ -37,8 +37,6 @@ def squared_modulus(z: Array) -> Array:
 
 def reciprocal(values: Array) -> Array:
     """1 / values, with 0 where a value is 0."""
-    if values.all():
-        return 1.0 / values
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
 
 

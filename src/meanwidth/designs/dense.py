@@ -52,12 +52,10 @@ class Dense(Design):
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
-            nonzeros, d = np.count_nonzero(x), x.size
-            skips_most = self._large and self.by_columns and 2 * nonzeros < d
-            if _GATHER_COST * nonzeros < d and not skips_most:
+            if _GATHER_COST * np.count_nonzero(x) < x.size:
                 support = np.flatnonzero(x)
                 return _product(self.columns(support).T, x[support])
-            if x.dtype == self.dtype and (skips_most or self._avoids_blas):
+            if x.dtype == self.dtype and self._avoids_blas:
                 return row_kernels.product(self.array, x)
         return _product(self.array, x)
 

@@ -19,7 +19,7 @@ _SAMPLED_ROWS = 16
 
 
 class Rows(NamedTuple):
-    """Rows of A, with the y and the weight of each."""
+    """Rows of A, with the weight of each and its y, or a row of several y."""
 
     A: Array
     y: Array
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
         There is one for each of its real columns. Entries that are not finite leave NaN.
         """
-        parts = [*_real_parts(self.A), *_real_parts(self.y[:, None])]
+        parts = [*_real_parts(self.A), *_real_parts(self.y.reshape(len(self.y), -1))]
         width = sum(part.shape[1] for part in parts)
         if len(self.y) <= width + 1:
             return self
@@ -50,7 +50,7 @@ class Rows(NamedTuple):
             values = origin + units * _levelled(factor)
         A, y = np.split(values, [parts[0].shape[1] * (1 + np.iscomplexobj(self.A))], axis=1)
         weights = np.full(len(values), self.weights.sum() / len(values))
-        return Rows(_joined(A, self.A), _joined(y, self.y).ravel(), weights)
+        return Rows(_joined(A, self.A), _joined(y, self.y).reshape(-1, *self.y.shape[1:]), weights)
 
 
 def _real_parts(values: Array) -> list[Array]:

@@ -1,6 +1,7 @@
 """Between the user's units and the plain problem that solvers see."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,8 +66,8 @@ class Dataset:
         self.rows = design.shape[0]
         self.weighted_rows = self.rows if weights is None else int(np.count_nonzero(weights))
         self._single = single
-        self._summarised_y: Array | None = None
-        self._summary: tuple[Dataset, Array] | None = None
+        # By the identity of y, which each entry keeps alive: a smaller dataset, and its y.
+        self._summaries: dict[int, tuple[Array, Dataset, Array]] = {}
         self._adjusted: dict[tuple[float, bool], Design] = {}
 
     def reweighted(self, factors: Array) -> "Dataset":
@@ -84,20 +85,26 @@ class Dataset:
     def predict(self, x: Array) -> Array:
         return self.model.measure(self.design.forward(x))
 
+    def prepare(self, ys: Sequence[Array], within: Set, fits: int = 1) -> None:
+        """Summarise a tall A once for all these y, if so many fits repay that."""
+        self._summaries = {}
+        if self._is_worth_summarising(within, fits) and (
+            rows := self.design.summarise(np.transpose(ys), self.all_weights)
+        ):
+            small = self.with_rows(rows)
+            self._summaries = {id(y): (y, small, own) for y, own in zip(ys, rows.y.T, strict=True)}
+
     def pose(self, y: Array, within: Set, budget: Budget) -> Posed:
-        dataset, y = self._summarised(y) if self._is_worth_summarising(within) else (self, y)
+        if id(y) not in self._summaries:
+            self.prepare([y], within)
+        _, dataset, y = self._summaries.get(id(y), (y, self, y))
         return dataset._pose(y, within, budget, self.weighted_rows)
 
-    def _summarised(self, y: Array) -> "tuple[Dataset, Array]":
-        if y is not self._summarised_y:  # a path poses the same y many times
-            rows = self.design.summarise(y, self.all_weights)
-            self._summarised_y, self._summary = y, rows and (self.with_rows(rows), rows.y)
-        return self._summary or (self, y)
-
-    def _is_worth_summarising(self, within: Set) -> bool:
+    def _is_worth_summarising(self, within: Set, fits: int) -> bool:
         """In memory a summary costs a Gram matrix, which must be small or needed anyway."""
         rows, d = self.design.shape
-        narrow = d <= _FEW_COLUMNS and 2 * rows >= d * d  # its factorisation costs d^3 besides
+        # Its factorisation costs d^3 besides.
+        narrow = d <= _FEW_COLUMNS * fits and 2 * rows * fits >= d * d
         if self.model is not LINEAR or not self.design.dense or narrow:
             return self.model is LINEAR
         if isinstance(within, Sparse | GroupSparse):

@@ -47,10 +47,20 @@ class Job:
     def measurements(self, y: Any) -> Array:
         return inputs.measurements(y, self.design, self.dataset.model)
 
-    def pose(self, y: Array, within: Any, name: str = "within") -> Posed:
+    def pose(self, y: Array, within: Any) -> Posed:
+        return self.dataset.pose(y, self._checked("within", within), self.budget)
+
+    def pose_all(self, ys: Sequence[Array], sets: Sequence[Any], name: str) -> list[Posed]:
+        """Each y over each set, with the work on A shared among them."""
+        checked = [self._checked(name, within) for within in sets]
+        if checked:
+            self.dataset.prepare(ys, checked[-1], len(ys) * len(checked))
+        return [self.dataset.pose(y, within, self.budget) for y in ys for within in checked]
+
+    def _checked(self, name: str, within: Any) -> Set:
         checked = as_set(name, within)
         checked.check_dimension(self.design.shape[1])
-        return self.dataset.pose(y, checked, self.budget)
+        return checked
 
     def fit(self, y: Any, within: Any, report: Callable[..., None] | None = None) -> Fit:
         measured = self.measurements(y)

@@ -37,7 +37,8 @@ def recover_many(
             stacks of diffraction patterns instead.
         within: The set. A size of None is chosen for each column on its own.
         n_jobs: Processes to divide the columns among; -1 is one for each core.
-        options: Those of `recover`, for every column. `time_limit` covers the whole call.
+        options: Those of `recover`, for every column. `time_limit` covers the whole call, and
+            each fit's `seconds` is its share of a batch.
 
     Warns:
         RecoveryWarning: Once, if any fit is not `ok`.
@@ -93,20 +94,28 @@ def _fits(
     for batch in blocks(len(columns), rows, entries):
         started = time.perf_counter()
         measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]
-        posed = [job.pose(y, within) for y in measured]
-        outcomes = _solve_together(job, [each.problem for each in posed], len(columns))
-        if outcomes:
-            signals = [each.to_user(o.point.x) for each, o in zip(posed, outcomes, strict=True)]
-            predicted = np.ascontiguousarray(job.dataset.predict(np.transpose(signals)).T)
-        shared_seconds = (time.perf_counter() - started) / len(posed)
-        for k, (y, each) in enumerate(zip(measured, posed, strict=True)):
-            started = time.perf_counter()
-            if outcomes:
-                fit = job.conclude(y, within, each, outcomes[k], predicted=predicted[k])
-            else:
-                fit = job.conclude(y, within, each, *job.search(y, each))
-            yield replace(fit, seconds=shared_seconds + time.perf_counter() - started)
-            report()
+        fits = _fit_batch(job, measured, within, len(columns), report)
+        seconds = (time.perf_counter() - started) / len(fits)
+        yield from (replace(fit, seconds=seconds) for fit in fits)
+
+
+def _fit_batch(
+    job: Job, ys: list[Array], within: Set | None, total: int, report: Callable[[], None]
+) -> list[Fit]:
+    posed = job.pose_all(ys, [within], "within")
+    together = _solve_together(job, [each.problem for each in posed], total)
+    found = []
+    for k, (y, each) in enumerate(zip(ys, posed, strict=True)):
+        found.append((together[k], None) if together else job.search(y, each))
+        report()
+    predicted: Any = [None] * len(ys)
+    if together or posed[0].problem.y.size < ys[0].size:  # each would need a pass over A
+        signals = [each.to_user(o.point.x) for each, (o, _) in zip(posed, found, strict=True)]
+        predicted = np.ascontiguousarray(job.dataset.predict(np.transpose(signals)).T)
+    return [
+        job.conclude(y, within, each, *result, predicted=own)
+        for y, each, result, own in zip(ys, posed, found, predicted, strict=True)
+    ]
 
 
 def _solve_together(job: Job, problems: list[Problem], total: int) -> list[Outcome]:

@@ -83,7 +83,8 @@ def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> li
         raise TypeError(f"sets must be a list of sets, not {sets!r}")
     job = Job(A, y, options)
     measured = job.measurements(y)
-    steps = [(within, job.pose(measured, within, "each of sets")) for within in sets]
+    listed = list(sets)
+    steps = list(zip(listed, job.pose_all([measured], listed, "each of sets"), strict=True))
     fits: list[Fit] = []
     previous = None
     with progress("Fitting the path", len(steps)) as report:

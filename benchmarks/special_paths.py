@@ -1,0 +1,175 @@
+"""What each special path gains: `python -m benchmarks.special_paths [TEXT]`.
+
+A row times one call as it is, and with the path turned off. A path stays while that ratio is 1.2.
+"""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.linalg import aslinearoperator
+
+import meanwidth as mw
+from benchmarks.harness import Benchmark, Contest, print_table
+from benchmarks.speed_convex import subsampled_dct
+from benchmarks.speed_use import diffraction
+from meanwidth.designs import Design
+from meanwidth.solvers.phase.frames.packed_rows import PackedRows
+from tests.support import problem
+
+
+def without(route, solver):
+    module = import_module(f"meanwidth.recovery.routes.{route}")
+    rows = {
+        role: [row for row in getattr(module.TABLE, role) if row[0].__name__ != solver]
+        for role in ("starts", "refiners")
+    }
+    return mock.patch.object(module, "TABLE", replace(module.TABLE, **rows))
+
+
+def setting(name, value):
+    return mock.patch(f"meanwidth.{name}", value)
+
+
+def nothing(*_):
+    return None
+
+
+def fit(n, d, s=None, within=None, store=np.asfortranarray, intercept=False, **drawn):
+    """A class in place of a set stands for its smallest member that holds the signal."""
+
+    def make():
+        A, y, x0 = problem(n, d, s, **{"sigma": 0.1} | drawn)
+        T = within().resized(within().size_of(x0)) if isinstance(within, type) else within
+        model = drawn.get("model", "linear")
+        return partial(mw.recover, store(A), y, T, intercept=intercept, model=model)
+
+    return make
+
+
+def dct(within, sigma, known):
+    def make():
+        A, y, x0 = subsampled_dct(2**16, 0, sigma)
+        T = within if known else within.resized(within.size_of(x0))
+        return partial(mw.recover, A, y, T, sigma=sigma if known else None)
+
+    return make
+
+
+def thinned(A):
+    return scipy.sparse.csc_array(A * (np.abs(A) > 2.3))
+
+
+def uneven(A):
+    return A * np.geomspace(1e-4, 1e2, A.shape[1])
+
+
+def lapack_cholesky(gram, face, previous, factor):
+    factor[: face.size, : face.size] = np.linalg.cholesky(gram[np.ix_(face, face)])
+    return True
+
+
+def float32_rows(frame, kind, pack=PackedRows._pack):
+    return pack(frame, np.float32)
+
+
+def blas_gram(vectors, first, lower):
+    lower += vectors @ vectors.T
+
+
+L1, C_ORDER = mw.L1Ball, np.ascontiguousarray
+WIDE, TALL = fit(1000, 10000, 50, L1, C_ORDER), fit(20000, 500, 50, L1, C_ORDER)
+VERY_TALL, DENSE_SOLUTION = fit(50000, 200, 20, L1, correlation=0.8), fit(1000, 1000, 400, L1)
+GROUPS, PHASE = mw.GroupSparse(5, np.arange(1000) // 5), fit(6000, 1000, model="phase", sigma=0)
+WORKING_SET, SWEEPS = "solvers.convex.working_set", "solvers.convex.coordinate_descent"
+
+SOLVERS = {
+    ("convex", "normal_equations"): fit(3000, 1000),
+    ("convex", "conjugate_gradients"): fit(3000, 500, store=thinned),
+    ("convex", "corrected_gradient"): TALL,
+    ("convex", "coordinate_descent"): fit(200, 1000, 10, L1),
+    ("convex", "onsager"): dct(L1(), 0, known=True),
+    ("convex", "block_descent"): fit(200, 1000, 10, L1, field=complex),
+    ("convex", "brief_projected_gradient"): fit(300, 1000, None, mw.L2Ball(0.3)),
+    ("convex", "ridge"): fit(200, 100, None, mw.L2Ball(50), uneven),
+    ("nonconvex", "subspace_pursuit"): fit(200, 1000, 5, GROUPS, sigma=0),
+    ("phase", "kaczmarz"): PHASE,
+    ("phase", "mask_sweeps"): partial(diffraction, 256),
+    ("phase", "spectral"): fit(3000, 500, store=aslinearoperator, model="phase", sigma=0),
+    ("phase", "bounded_descent"): fit(2000, 500, None, mw.Box(-0.05, 0.05), model="phase"),
+    ("phase", "exact_vertex"): fit(200, 1000, 8, L1, model="phase", sigma=0),
+}
+SHORTCUTS = {
+    "summary of rows": ("designs.Dense.summarise", nothing, VERY_TALL),
+    "Gram kernel for tall matrices": ("designs.gram._add_products", blas_gram, VERY_TALL),
+    "Gram kernel for pools": ("solvers.column_pool._SMALL_GRAM", 0, VERY_TALL),
+    "dot products off BLAS": ("core.arrays._THREADED_DOT", np.inf, VERY_TALL),
+    "bfloat16 copy": ("designs.Dense.expect_screening", nothing, TALL),
+    "16-bit rows": ("solvers.phase.frames.packed_rows.PackedRows._pack", float32_rows, PHASE),
+    "two exact products in one pass": ("designs.Dense.round_trip", Design.round_trip, TALL),
+    "two rough products in one pass": (
+        "designs.rough.RoughCopy.round_trip",
+        Design.round_trip,
+        TALL,
+    ),
+    "the same with an intercept": (
+        "designs.derived.Adjusted.round_trip",
+        Design.round_trip,
+        fit(20000, 500, 50, L1, C_ORDER, intercept=True),
+    ),
+    "products with few columns": (
+        "designs.dense._GATHER_COST",
+        10**9,
+        fit(1000, 10000, 20, mw.Sparse(), C_ORDER),
+    ),
+    "likely columns": ("solvers.convex.corrected_gradient._KEPT", 1e3, fit(20000, 2000, 50, L1)),
+    "rough solves": (f"{SWEEPS}._solve_roughly", None, WIDE),
+    "sweeps to the tolerance": (
+        f"{SWEEPS}._solve_to_tolerance",
+        nothing,
+        fit(3000, 20000, 150, L1),
+    ),
+    "updated Cholesky factor": (f"{SWEEPS}._cholesky", lapack_cholesky, DENSE_SOLUTION),
+    "near misses": (f"{WORKING_SET}._NEAR_MISS", 1.0, WIDE),
+    "pruned pool": (
+        f"{WORKING_SET}._NOTABLE_GRAM",
+        np.inf,
+        fit(1000, 10000, 50, L1, correlation=0.9),
+    ),
+    "steered threshold": (
+        "recovery.sizes.least_radius.linear.passes_messages",
+        nothing,
+        dct(L1(), 0.01, known=True),
+    ),
+    "inherited pool": (
+        "solvers.subset.exchange._inherited_pool",
+        nothing,
+        fit(500, 2000, 20, mw.Sparse()),
+    ),
+    "whole Gram matrix": ("solvers.subset.exchange._CHEAP_GRAM", 0, fit(100, 30, 5, mw.Sparse())),
+    "rows in runs": ("solvers.phase.frames.row_projections._RUN", 1, PHASE),
+}
+
+
+def row(name, make, turned_off):
+    def contest(seed):
+        call = make()
+
+        def plain():
+            with turned_off:
+                return call()
+
+        assert np.isclose(call().risk, plain().risk, rtol=1e-4, atol=1e-15)
+        return Contest(call, {"turned off": plain})
+
+    return Benchmark(name, contest, 1.2, [0, 0, 0])
+
+
+if __name__ == "__main__":
+    rows = [row(key[1], make, without(*key)) for key, make in SOLVERS.items()]
+    rows += [row(name, make, setting(*change)) for name, (*change, make) in SHORTCUTS.items()]
+    print_table(rows, *sys.argv[1:2] or [""], peer="Against")
