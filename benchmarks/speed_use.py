@@ -109,6 +109,7 @@ def diffraction(side):
 def two_cores(name, make):
     def contest(seed):
         call, limit = make(), threadpool_limits.wrap(limits=1)
+        call()
         return Contest(call, {"one thread": limit(call)})
 
     return Benchmark(f"Two cores, {name}", contest, None, [0])

@@ -33,14 +33,16 @@ def thread_count(entries: int) -> int:
     return int(min(allowed, entries // _ENTRIES_PER_THREAD))
 
 
-def in_bands(work: Callable[[slice], Result], count: int, entries: int) -> list[Result]:
-    """work(band) for slices of range(count), side by side if `entries` is large.
+def in_bands(
+    work: Callable[[slice], Result], count: int, entries: int, least: int = 1
+) -> list[Result]:
+    """work(band) for slices of range(count) of at least `least`, side by side for many `entries`.
 
     The bands depend on the size alone, so a sum of the results is the same on any number of
     threads. Each thread takes the next band when it is free, since another program, or an idle
     BLAS thread that still spins, may slow one of them down.
     """
-    bands = min(2 ** (entries // _ENTRIES_PER_THREAD).bit_length() // 2, _MAX_BANDS, count)
+    bands = min(2 ** (entries // _ENTRIES_PER_THREAD).bit_length() // 2, _MAX_BANDS, count // least)
     if bands <= 1:
         return [work(slice(0, count))]
     results: list[Any] = [None] * bands

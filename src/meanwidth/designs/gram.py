@@ -1,5 +1,6 @@
 """Gram matrices of designs that are held in memory."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
@@ -17,6 +18,8 @@ _BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 256
 _LINE = 8
 # In deciding on threads, an entry counts once for every so many columns that it is multiplied by.
 _COLUMNS_PER_READING = 64
+# A thread takes at least this many rows for each column, so that its result is small beside them.
+_ROWS_PER_COLUMN = 4
 # Adding this many columns at a time needs no second copy of a large Gram matrix.
 _PANEL = 512
 
@@ -46,31 +49,33 @@ class TallColumns:
 
     def gram(self) -> Array:
         """M'M."""
-        return self._products(np.empty((0, self.width)), 0)
+        return _mirrored(self._products(np.empty((0, self.width)), 0))
 
     def products_with(self, mixtures: Array) -> tuple[Array, Array]:
         """W'M and W'W, for the columns W = M `mixtures`'."""
-        products = self._products(mixtures, self.width)[self.width :]
-        return products[:, : self.width], products[:, self.width :]
+        products = self._products(mixtures, self.width)
+        return products[:, : self.width], _mirrored(products[:, self.width :])
 
     def _products(self, mixtures: Array, first: int) -> Array:
-        """The Gram matrix of [M, W], from row `first` on."""
+        """The lower half of the Gram matrix of [M, W], from row `first` on."""
         size, count = self.width + len(mixtures), self._weights.size
         padded, length = size + -size % _TILE, max(_BLOCK_ENTRIES // size, _LEAST_ROWS)
         length += (_LINE - length) % (2 * _LINE)  # an odd number of lines spreads over the cache
 
+        top = first - first % _TILE
+
         def work(band: slice) -> Array:
-            lower, block = np.zeros((padded, padded)), _aligned_zeros(padded, length)
+            lower, block = np.zeros((padded - top, padded)), _aligned_zeros(padded, length)
             for start in range(band.start, band.stop, length):
                 self._load(start, min(start + length, band.stop), block)
                 if mixtures.size:
                     np.matmul(mixtures, block[: self.width], out=block[self.width : size])
-                _add_products(block, first - first % _TILE, lower)
+                _add_products(block, top, lower)
             return lower
 
         readings = count * size * (1 + (size - first) // _COLUMNS_PER_READING)
-        lower = reduce(np.add, in_bands(work, count, readings))[:size, :size]
-        return np.where(np.tri(size, dtype=bool), lower, lower.T)
+        lower = reduce(operator.iadd, in_bands(work, count, readings, _ROWS_PER_COLUMN * size))
+        return lower[first - top : size - top, :size]
 
     def _load(self, start: int, stop: int, block: Array) -> None:
         """Write these rows of M into the columns of `block`, and zeros after them."""
@@ -79,6 +84,10 @@ class TallColumns:
         for part in self._parts:
             own = slice(at, at := at + part.shape[1])
             _load_part(part, start, self._origin[own], self._scales[own], roots, block[1:][own])
+
+
+def _mirrored(lower: Array) -> Array:
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
 
 def _aligned_zeros(count: int, length: int) -> Array:
@@ -99,7 +108,7 @@ def _load_part(
 
 @kernel
 def _add_products(vectors: Array, first: int, lower: Array) -> None:
-    """Add the products of the vectors from `first` on with those before them."""
+    """Add to each row of `lower` the products of a vector from `first` on with earlier ones."""
     for i in range(first, len(vectors), _TILE):
         a, b, c, d = vectors[i], vectors[i + 1], vectors[i + 2], vectors[i + 3]
         for j in range(0, i + 1, _TILE):
@@ -111,7 +120,7 @@ def _add_products(vectors: Array, first: int, lower: Array) -> None:
                 with_c, with_d = _plus(with_c, c[k], entries), _plus(with_d, d[k], entries)
             for row, sums in enumerate((with_a, with_b, with_c, with_d)):
                 for column in range(_TILE):
-                    lower[i + row, j + column] += sums[column]
+                    lower[i - first + row, j + column] += sums[column]
 
 
 _Four = tuple[float, float, float, float]

@@ -84,7 +84,7 @@ def solve(
     return Outcome(asked, best, bound, status, solvers, tuple(attempts))
 
 
-def solve_nearby(problem: Problem, neighbour: Array) -> Outcome:
+def solve_nearby(problem: Problem, neighbour: Array | Point) -> Outcome:
     """Solve from the answer to a similar problem, and never do worse than `solve` without it."""
     if problem.model is LINEAR and problem.convex_set:
         return solve(problem, neighbour)

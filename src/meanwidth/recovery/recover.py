@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from meanwidth.core.arrays import Array
 from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit
+from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.driver import solve_nearby
 from meanwidth.recovery.job import Job, warn_unless_ok
 from meanwidth.sets import Set, Sized
@@ -92,9 +95,20 @@ def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> li
             if previous is None or (isinstance(within, Sized) and within.size is None):
                 outcome, selection = job.search(measured, posed)
             else:
-                outcome, selection = solve_nearby(posed.problem, previous), None
+                start = _carried(previous, posed.problem)
+                outcome, selection = solve_nearby(posed.problem, start), None
             fits.append(job.conclude(measured, within, posed, outcome, selection))
-            previous = outcome.point.x
+            previous = outcome.point
             report()
     warn_unless_ok(fits)
     return fits
+
+
+def _carried(point: Point, problem: Problem) -> Array | Point:
+    """The last answer as a start; with its products, if it lies in the next set as it is."""
+    alike = point.design is problem.design and point.x.dtype == problem.dtype
+    if not (alike and np.array_equal(problem.project(point.x), point.x)):
+        return point.x
+    carried = Point(problem, point.x, point.z)
+    carried.downhill = point.downhill
+    return carried

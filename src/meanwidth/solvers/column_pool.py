@@ -37,17 +37,19 @@ class ColumnPool:
     Attributes:
         indices: The design's index of each pooled column, in order of arrival.
         norms: The norm that each had in the design.
+        covered: How many columns the Gram matrix has caught up with.
     """
 
     def __init__(self, design: Design) -> None:
         self._design = weakref.proxy(design)  # it may remember the pool, and a cycle delays freeing
         self.capacity = pool_capacity(design)
-        self.indices = np.empty(0, np.intp)
-        self.norms = np.empty(0)
-        self._columns: Array = np.empty((0, design.shape[0]), design.dtype)
-        self._gram: Array = np.empty((0, 0), design.dtype)
-        self.covered = 0
-        """How many columns the Gram matrix has caught up with."""
+        self.clear()
+
+    def clear(self) -> None:
+        """Drop every column, and free their memory."""
+        self.indices, self.norms, self.covered = np.empty(0, np.intp), np.empty(0), 0
+        self._columns: Array = np.empty((0, self._design.shape[0]), self._design.dtype)
+        self._gram: Array = np.empty((0, 0), self._design.dtype)
 
     def __len__(self) -> int:
         return self.indices.size

@@ -135,7 +135,7 @@ class _Search:
             if len(pool) and problem.d > problem.y.size:  # those columns served an unrelated fit
                 self._drop_unused()
             return True
-        if self._lacks_room(support):
+        if self._runs_out_of_room(support):
             return False
         missing = x != 0
         missing[pool.indices] = False
@@ -177,14 +177,16 @@ class _Search:
         pool, count = self._pool, min(self._wanting, self._batch_size)
         if len(pool) + count > pool.capacity:
             self._drop_unused()
-        if count and self._lacks_room(len(pool)):
+        if count and self._runs_out_of_room(len(pool)):
             return False
         if count:
             pool.add(largest(scores, min(count, pool.capacity - len(pool))))
         return True
 
-    def _lacks_room(self, columns: int) -> bool:
+    def _runs_out_of_room(self, columns: int) -> bool:
         self.out_of_room = self._pool.capacity <= min(columns, self._problem.d - 1)
+        if self.out_of_room:  # whatever comes next needs the memory
+            self._pool.clear()
         return self.out_of_room
 
     def _drop_unused(self) -> None:
