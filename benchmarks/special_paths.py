@@ -78,7 +78,7 @@ def float32_rows(frame, kind, pack=PackedRows._pack):
 
 
 def blas_gram(vectors, first, lower):
-    lower += vectors @ vectors.T
+    lower += vectors[first:] @ vectors.T
 
 
 L1, C_ORDER = mw.L1Ball, np.ascontiguousarray
@@ -151,6 +151,11 @@ SHORTCUTS = {
         fit(500, 2000, 20, mw.Sparse()),
     ),
     "whole Gram matrix": ("solvers.subset.exchange._CHEAP_GRAM", 0, fit(100, 30, 5, mw.Sparse())),
+    "early end of message passing": (
+        "solvers.phase.vamp._EASY",
+        0,
+        fit(25000, 200, 10, store=aslinearoperator, model="phase"),
+    ),
     "rows in runs": ("solvers.phase.frames.row_projections._RUN", 1, PHASE),
 }
 

@@ -88,9 +88,10 @@ def test_the_formula_for_an_orthant_is_wendels_law():
         )
 
 
-def test_a_ball_that_is_loose_or_round_needs_every_measurement():
+def test_a_ball_that_is_loose_or_round_is_sure_only_with_every_measurement():
     for within in (mw.L1Ball(9), mw.L2Ball()):
-        chances = [mw.predict(within, signal(9, 2), n=n, sigma=0).probability for n in (8, 9)]
+        setting = {"sigma": 0, "method": "formula"}
+        chances = [mw.predict(within, signal(9, 2), n=n, **setting).probability for n in (8, 9)]
         assert chances == [0, 1]
 
 

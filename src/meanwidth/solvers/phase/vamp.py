@@ -18,6 +18,8 @@ _FIRST_POWER = 0.01
 # Descent takes over once this share of the power is left uncertain, or after this many steps. Real
 # measurements go further, since descent cannot change a sign.
 _STOP = {np.float32: (1e-5, 120), np.complex64: (2e-3, 500)}
+# With fewer than this many columns for each row, descent can take over much sooner.
+_EASY, _EASY_STOP = 0.28, (0.05, 60)
 # A run whose guess moves by less than this share of its uncertainty has reached a fixed point.
 _SETTLED = 1e-4
 # One that moves by this many times the power has diverged, as it may on a degenerate design.
@@ -87,7 +89,7 @@ def _pass_messages(
     members: Array = np.arange(len(c))
     guess, variance = frame.forward(estimates), np.array(variances[:, None])
     moduli, noise = amplitudes.values, amplitudes.noise
-    found, steps = _STOP[frame.wave]
+    found, steps = _EASY_STOP if frame.energy < _EASY * frame.parts else _STOP[frame.wave]
     for count in range(steps):
         if pins is not None and count < _PINNED_STEPS:
             pushed = guess + pins * variance
