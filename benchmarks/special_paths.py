@@ -105,7 +105,7 @@ SOLVERS = {
 }
 SHORTCUTS = {
     "summary of rows": ("designs.Dense.summarise", nothing, VERY_TALL),
-    "Gram kernel for tall matrices": ("designs.gram._add_products", blas_gram, VERY_TALL),
+    "Gram kernel for tall matrices": ("designs.tall_columns._add_products", blas_gram, VERY_TALL),
     "Gram kernel for pools": ("solvers.column_pool._SMALL_GRAM", 0, VERY_TALL),
     "dot products off BLAS": ("core.arrays._THREADED_DOT", np.inf, VERY_TALL),
     "bfloat16 copy": ("designs.Dense.expect_screening", nothing, TALL),

@@ -27,7 +27,8 @@ def _is_plain(values: Any, ndim: int) -> bool:
     if type(values) is not np.ndarray and not hasattr(values, "iloc"):
         return False
     dtypes = values.dtypes.unique() if hasattr(values, "select_dtypes") else [values.dtype]
-    return values.ndim == ndim and values.size > 0 and all(each.kind in "biuf" for each in dtypes)
+    real = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)
+    return real and values.ndim == ndim and values.size > 0
 
 
 class _Regressor(RegressorMixin, BaseEstimator, ABC):

@@ -8,7 +8,7 @@ import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, read_only
 from meanwidth.core.jit import dot, kernel
-from meanwidth.designs.gram import TallColumns
+from meanwidth.designs.tall_columns import TallColumns
 
 # A Gram matrix gives a column to the accuracy of QR if this share of it lies outside the others.
 _RESOLVED = 1e-3

@@ -88,9 +88,9 @@ class Dataset:
     def prepare(self, ys: Sequence[Array], within: Set, fits: int = 1) -> None:
         """Summarise a tall A once for all these y, if so many fits repay that."""
         self._summaries = {}
-        if self._is_worth_summarising(within, fits) and (
-            rows := self.design.summarise(np.transpose(ys), self.all_weights)
-        ):
+        if not self._is_worth_summarising(within, fits):
+            return
+        if rows := self.design.summarise(np.transpose(ys), self.all_weights):
             small = self.with_rows(rows)
             self._summaries = {id(y): (y, small, own) for y, own in zip(ys, rows.y.T, strict=True)}
 
@@ -102,11 +102,12 @@ class Dataset:
 
     def _is_worth_summarising(self, within: Set, fits: int) -> bool:
         """In memory a summary costs a Gram matrix, which must be small or needed anyway."""
+        if self.model is not LINEAR:
+            return False
         rows, d = self.design.shape
-        # Its factorisation costs d^3 besides.
-        narrow = d <= _FEW_COLUMNS * fits and 2 * rows * fits >= d * d
-        if self.model is not LINEAR or not self.design.dense or narrow:
-            return self.model is LINEAR
+        few_columns = d <= _FEW_COLUMNS * fits and 2 * rows * fits >= d * d  # factoring costs d^3
+        if few_columns or not self.design.dense:
+            return True
         if isinstance(within, Sparse | GroupSparse):
             large = (within.size or 0) > _LARGE_SUPPORT * within.largest_size(d)
             return large or self.options.certify
