@@ -37,10 +37,13 @@ class Benchmark:
 
 
 def seconds(call, budget=0.3, most=15):
-    """The median time of a warm call, repeated until `budget` seconds are spent."""
+    """The median time of a warm call, repeated until `budget` seconds are spent.
+
+    A call under a second runs at least three times, since the first may pay for fresh memory.
+    """
     time.sleep(_REST_SECONDS)
     times = []
-    while len(times) < most and sum(times) < budget:
+    while len(times) < most and (sum(times) < budget or (len(times) < 3 and times[0] < 1)):
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

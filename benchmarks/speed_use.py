@@ -40,7 +40,7 @@ def cold(script):
 
 def processes(arguments, peer_name, script):
     ours = partial(python, *arguments)
-    ours()  # compiles
+    ours(PYTHONDONTWRITEBYTECODE="")  # caches the kernels, and the bytecode as pip does
     return Contest(ours, {peer_name: partial(python, "-c", script)})
 
 
