@@ -50,6 +50,10 @@ def seconds(call, budget=0.3, most=15):
     return statistics.median(times)
 
 
+def _milliseconds(times):
+    return np.format_float_positional(1e3 * np.median(times), 3, fractional=False, trim="-")
+
+
 def _times(ratio):
     return f"{ratio:.{2 if ratio < 0.2 else 1 if ratio < 20 else 0}f}x"
 
@@ -66,9 +70,9 @@ def run(benchmark):
     ratios = np.divide(theirs, ours)
     cells = (
         benchmark.name,
-        f"{1e3 * np.median(ours):.3g}",
+        _milliseconds(ours),
         statistics.mode(winners),
-        f"{1e3 * np.median(theirs):.4g}",
+        _milliseconds(theirs),
         f"**{_times(np.median(ratios))}**",
         _times(ratios.min()),
         f"{benchmark.target:g}x" if benchmark.target else "",
