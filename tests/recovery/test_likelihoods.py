@@ -133,6 +133,30 @@ def test_a_ball_that_binds_mends_separable_classes():
     assert "separable" not in [check.code for check in fit.checks]
 
 
+@pytest.mark.parametrize("kind", ["logistic", "loglinear"])
+@pytest.mark.parametrize(("rows", "d"), [(60, 300), (2000, 30)])
+def test_sweeps_reach_the_fit_of_exact_steps(kind, rows, d):
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((rows, d)).cumsum(axis=1) / 10 + rng.standard_normal((rows, d)) + 3
+    y = rng.poisson(np.exp((A[:, 0] - A[:, 5]) / 2))
+    y, options = y > 0 if kind == "logistic" else y, {"model": kind, "intercept": True}
+    options["sample_weight"] = np.arange(rows) % 3
+    for within in (mw.L1Ball(0.7), mw.L1Ball(penalty=0.1), mw.GroupBall(0.5, np.arange(d) % 15)):
+        exact = mw.recover(aslinearoperator(A), y, within, **options)
+        for storage in (np.asarray, scipy.sparse.csc_array):
+            fit = mw.recover(storage(A), y, within, **options)
+            assert (fit.status, fit.solvers[-1]) == ("optimal", "swept_newton")
+            np.testing.assert_allclose(fit.x, exact.x, atol=2e-3)
+
+
+@pytest.mark.parametrize("twin", [lambda column: column, lambda column: 1 - column])
+def test_columns_that_can_trade_places_are_doubted(twin):
+    A, y = draw("logistic", 2000)
+    for design, is_tied in ((A, False), (np.c_[A, twin(A[:, 0])], True)):
+        fit = mw.recover(design, y, mw.L1Ball(2), model="logistic", intercept=True)
+        assert ("not_unique" in [doubt.code for doubt in fit.doubts]) == is_tied
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("within", [None, mw.NonNegative()], ids=repr)
 def test_a_mean_may_reach_zero(within, seed):

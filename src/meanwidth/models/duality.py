@@ -24,18 +24,15 @@ def rounding_allowance(problem: Problem, loss: float) -> Array:
     return ORTHOGONAL * math.sqrt(squared_length) * problem.design.column_magnitudes
 
 
-def gap(problem: Problem, x: Array, correlations: Array) -> float | None:
-    """h(g) - <g, x> for the support function h and g = A' r; None if the set has no h."""
-    reach = problem.within.support_function(correlations)
-    return None if reach is None else float(reach) - inner(correlations, x)
+def gap(problem: Problem, x: Array, correlations: Array, loss: float = math.inf) -> float | None:
+    """h(g) - <g, x> for the support function h and g = A' r; None if the set has no h.
 
-
-def _penalised_gap(problem: Problem, point: Point, correlations: Array) -> float | None:
-    """The same with the penalty taken off h, over the ball that holds every better point."""
-    penalty, x = problem.penalty, point.x
-    if not penalty:
-        return gap(problem, x, correlations)
-    ball = problem.ball.resized(min(problem.ball.size, point.loss / (2 * penalty)))
+    A penalty is taken off h, over the ball that holds every point that is better than `loss`.
+    """
+    if not (penalty := problem.penalty):
+        reach = problem.within.support_function(correlations)
+        return None if reach is None else float(reach) - inner(correlations, x)
+    ball = problem.ball.resized(min(problem.ball.size, loss / (2 * penalty)))
     if ball.is_composite:
         return None
     if (region := ball.polyhedron) and not problem.is_complex:
@@ -71,11 +68,11 @@ def dual_bound(problem: Problem, point: Point) -> float:
     """
     if (loss := point.loss) <= problem.zero_loss or not problem.likelihood.convex:
         return 0.0
-    if (open_gap := _penalised_gap(problem, point, point.score)) is None:
+    if (open_gap := gap(problem, point.x, point.score, loss)) is None:
         return _ridge_bound(problem, point)
     if not 4 * open_gap <= problem.tol * loss:
         cleaned = without_rounding(problem, point.score, loss)
-        open_gap = min(open_gap, _penalised_gap(problem, point, cleaned) or 0.0)
+        open_gap = min(open_gap, gap(problem, point.x, cleaned, loss) or 0.0)
     if problem.ridge or not problem.is_quadratic:
         return max(_tangent_bound(problem, point, open_gap), _ridge_bound(problem, point))
     # The gap takes r to be y - A x. A solver's own r has drifted from that by rounding.

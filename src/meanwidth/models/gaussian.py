@@ -61,7 +61,7 @@ class SquaredError(Likelihood):
             return values - (self.background @ values) * self.background
         return values - self.weighted_mean(values) if self.intercept else values
 
-    def offset(self, z: Array) -> Any:
+    def offset(self, z: Array, near: float | None = None) -> Any:
         return self.weighted_mean(self.y - self.mean(z)) if self.intercept else 0.0
 
     def fitted(self, z: Array, offset: complex) -> Array:

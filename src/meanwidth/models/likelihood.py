@@ -110,6 +110,10 @@ class Likelihood(ABC):
         return cls.squared and cls.model.degree == 1
 
     @cached_property
+    def has_newton_steps(self) -> bool:
+        return self.convex and self.information(np.zeros(self.y.size)) is not None
+
+    @cached_property
     def row_weights(self) -> Array:
         return np.ones(self.y.size) if self.weights is None else self.weights
 
@@ -131,11 +135,11 @@ class Likelihood(ABC):
         """`values`, one for each row, less the part that an intercept would absorb."""
         return values - np.average(values, weights=self.weights) if self.intercept else values
 
-    def offset(self, z: Array) -> Any:
-        """The intercept at which the loss is least, or 0 if none is fitted."""
+    def offset(self, z: Array, near: float | None = None) -> Any:
+        """The intercept at which the loss is least, or 0 if none is fitted. `near` is a guess."""
         if not self.intercept:
             return 0.0
-        if not self.convex or self.information(z) is None:
+        if not self.has_newton_steps:
             return first_descent_root(lambda b: self.weighted(self.score(z + b)).sum().real)
 
         def derivatives(b: float) -> tuple[float, float]:
@@ -143,9 +147,9 @@ class Likelihood(ABC):
             curvature = self.information(z + b) if curvature is None else curvature
             return -self.weighted(self.score(z + b)).sum(), self.weighted(curvature).sum()
 
-        guess = self.first_guess()
-        start = np.average(guess - z, weights=self.weights)
-        return newton_root(derivatives, float(start), scale=float(np.abs(z).max()))
+        if near is None:
+            near = np.average(self.first_guess() - z, weights=self.weights)
+        return newton_root(derivatives, float(near), scale=float(np.abs(z).max()))
 
     def fitted(self, z: Array, offset: complex) -> Array:
         """The expected measurements with this intercept."""

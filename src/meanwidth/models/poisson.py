@@ -147,7 +147,7 @@ class LogLinear(_Counting):
     def first_guess(self) -> Array:
         return np.log(self._typical_means())
 
-    def offset(self, z: Array) -> float:
+    def offset(self, z: Array, near: float | None = None) -> float:
         if not self.intercept:
             return 0.0
         top = z.max(where=self.row_weights > 0, initial=-np.inf)
@@ -173,7 +173,7 @@ class PoissonIntensities(_Counting):
     def score(self, z: Array) -> Array:
         return 2 * self._of_means.score(self.mean(z)) * z
 
-    def offset(self, z: Array) -> float:
+    def offset(self, z: Array, near: float | None = None) -> float:
         return self._of_means.offset(self.mean(z)) if self.intercept else 0.0
 
     def fitted(self, z: Array, offset: complex) -> Array:

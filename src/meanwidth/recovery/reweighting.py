@@ -16,8 +16,9 @@ from meanwidth.recovery.shortlist import promise, scattered, shortlist
 from meanwidth.sets import NonNegative, WholeSpace
 from meanwidth.solvers.composite.descent import may_settle
 from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.swept_newton import shortened
 
-_MAX_STEPS, _MAX_HALVINGS = 200, 40
+_MAX_STEPS = 200
 # A large fit has settled once a step gains less than this share of the loss.
 _SETTLED = 2e-3
 # The first step is solved to this relative gap. Later ones are solved to the second share of what
@@ -73,7 +74,7 @@ class Reweighting:
             start = Point(part, point.x[columns], point.z)
             x, step_gap, ambiguous = self._step(part, start, target, weights, enough)
             reached = Point(problem, scattered(problem, columns, x), part.forward(x))
-            before, (point, offset, share) = point, _shortened(problem, point, reached)
+            before, (point, offset, share) = point, shortened(problem, point, offset, reached)
             if part is problem and not (problem.ridge or problem.penalty):
                 bound = max(bound, _step_bound(problem, reached.z, target, weights, step_gap))
             else:  # The next working set needs the scores anyway.
@@ -167,20 +168,6 @@ def _step_bound(problem: Problem, z: Array, target: Array, weights: Array, gap: 
             rise = inner(dual, likelihood.centred(touching - z))
             return float(likelihood.row_losses(touching, 0).sum()) + 2 * share * (rise - gap)
     return 0.0
-
-
-def _shortened(problem: Problem, point: Point, reached: Point) -> tuple[Point, float, float]:
-    """The first of ever shorter steps that does not raise the loss, its offset and its share."""
-    likelihood, trial, share = problem.likelihood, reached, 1.0
-    for _ in range(_MAX_HALVINGS):
-        offset = likelihood.offset(trial.z)
-        trial.loss = float(likelihood.row_losses(trial.z, offset).sum()) + problem.charge(trial.x)
-        if trial.loss <= point.loss + problem.loss_rounding(point.loss) * _OF_GAIN:
-            return trial, offset, share
-        share /= 2
-        x, z = point.x + share * (reached.x - point.x), point.z + share * (reached.z - point.z)
-        trial = Point(problem, x, z)
-    return point, likelihood.offset(point.z), 0.0
 
 
 def _diverges(problem: Problem, before: Point, point: Point) -> bool:

@@ -10,32 +10,35 @@ from meanwidth.models.duality import gap, is_proved
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.reweighting import Reweighting
 from meanwidth.recovery.routes.table import Table, always
+from meanwidth.solvers.convex.block_descent import is_sum_of_norms
 from meanwidth.solvers.convex.duality_gap import duality_gap
 from meanwidth.solvers.phase.projected_descent import projected_descent
 from meanwidth.solvers.plain_starts import origin, random_signals
 from meanwidth.solvers.projected_gradient import projected_gradient
 from meanwidth.solvers.roles import Refined
+from meanwidth.solvers.swept_newton import swept_newton
 
 
-def _has_newton_steps(problem: Problem) -> bool:
-    likelihood = problem.likelihood
-    return likelihood.convex and likelihood.information(np.zeros(problem.y.size)) is not None
+def _has_stored_blocks(problem: Problem) -> bool:
+    """Sweeps take the information for the curvature, so the two must be the same."""
+    likelihood, plain = problem.likelihood, problem.design.explicit and not problem.ridge
+    fits = plain and problem.within.as_ball and is_sum_of_norms(problem)
+    return bool(fits and likelihood.has_newton_steps and _is_canonical(problem))
+
+
+def _is_canonical(problem: Problem) -> bool:
+    return problem.likelihood.curvature(np.zeros(problem.y.size)) is None
 
 
 def _starts_at_zero(problem: Problem) -> bool:
     """Whether z = 0 is as good a first guess as any, since the curvature there is moderate."""
-    zero = np.zeros(problem.y.size)
-    steady = problem.likelihood.curvature(zero) is None and problem.likelihood.convex
-    return (
-        steady
-        and problem.within.convex
-        and (problem.likelihood.intercept or not problem.likelihood.first_guess().any())
-    )
+    is_near = problem.likelihood.intercept or not problem.likelihood.first_guess().any()
+    return problem.is_convex and _is_canonical(problem) and is_near
 
 
 def _counts_columns(problem: Problem) -> bool:
     within = problem.within
-    return bool(within.column_count or within.bounded_count) and _has_newton_steps(problem)
+    return bool(within.column_count or within.bounded_count) and problem.likelihood.has_newton_steps
 
 
 def _settled(problem: Problem, attempts: Sequence[Refined]) -> bool:
@@ -61,7 +64,11 @@ def table(solve: Callable[..., Any]) -> Table:
     return Table(
         starts=[(origin, _starts_at_zero), (steps.least_squares, always), (random_signals, always)],
         refiners=[
-            (steps.newton, lambda problem: problem.is_convex and _has_newton_steps(problem)),
+            (swept_newton, _has_stored_blocks),
+            (
+                steps.newton,
+                lambda problem: problem.is_convex and problem.likelihood.has_newton_steps,
+            ),
             (steps.newton_exchange, _counts_columns),
             (steps.ridge_descent, lambda problem: problem.ridge > 0),
             (projected_descent, lambda problem: problem.model.phaseless and not problem.ridge),

@@ -19,6 +19,7 @@ _TAKE_PENALTY = (
     "coordinate_descent",
     "block_descent",
     "active_set",
+    "swept_newton",
     "newton",
 )
 _MAX_RADII, _MAX_DESCENTS = 60, 4

@@ -32,7 +32,7 @@ _LEAST_BATCH, _BATCH_SHARE = 4, 1 / 8
 _MARGIN = 0.2
 
 
-class _Blocks(NamedTuple):
+class Blocks(NamedTuple):
     """The working set: block b owns the stored columns from edges[b] to edges[b + 1]."""
 
     edges: Array
@@ -109,10 +109,10 @@ def _solve_on(
     entries, residual = point.x[members], point.residual.copy()
     curvatures = problem.design.squared_column_norms[members[edges[:-1]]]
     if members.size > costs.size:
-        _bound_curvatures(columns, edges, np.zeros_like(residual), curvatures)
+        bound_curvatures(columns, edges, np.zeros_like(residual), curvatures)
     effort = (_MARGIN * problem.tol, _FINAL_SWEEPS) if final else (_ROUGH_GAP, _ROUGH_SWEEPS)
-    multiplier, offset, settled = _sweep(
-        columns, _Blocks(edges, costs, curvatures), entries, residual, radius, problem.penalty,
+    multiplier, offset, settled = sweep_blocks(
+        columns, Blocks(edges, costs, curvatures), entries, residual, radius, problem.penalty,
         multiplier, point.loss, _MARGIN * problem.zero_loss, *effort,
     )  # fmt: skip
     x = problem.zeros()
@@ -148,7 +148,7 @@ def _subtract(
 
 
 @kernel
-def _bound_curvatures(columns: StoredColumns, edges: Array, scratch: Array, out: Array) -> None:
+def bound_curvatures(columns: StoredColumns, edges: Array, scratch: Array, out: Array) -> None:
     """Gershgorin's bound on the largest eigenvalue of each block's Gram matrix."""
     values, rows, starts, means, _, mass = columns
     for b in range(out.size):
@@ -164,9 +164,9 @@ def _bound_curvatures(columns: StoredColumns, edges: Array, scratch: Array, out:
 
 
 @kernel
-def _sweep(
+def sweep_blocks(
     columns: StoredColumns,
-    blocks: _Blocks,
+    blocks: Blocks,
     x: Array,
     residual: Array,
     radius: float,
