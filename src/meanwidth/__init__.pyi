@@ -33,6 +33,9 @@ from .sets import Sparse as Sparse
 from .sets import Support as Support
 from .sets import TotalVariation as TotalVariation
 from .sets import Transformed as Transformed
+from .studies.diagnostics import Diagnosis as Diagnosis
+from .studies.diagnostics import diagnose as diagnose
+from .studies.excess_risk import excess_risk as excess_risk
 from .studies.planning import Plan as Plan
 from .studies.planning import plan as plan
 from .studies.prediction import Prediction as Prediction
@@ -42,13 +45,10 @@ from .studies.storage import load_study as load_study
 from .studies.study import study as study
 from .studies.summary import StudySummary as StudySummary
 from .studies.summary import summarise_study as summarise_study
-from .theory.diagnostics import Diagnosis as Diagnosis
-from .theory.diagnostics import diagnose as diagnose
 from .theory.dimension import statistical_dimension as statistical_dimension
-from .theory.excess_risk import excess_risk as excess_risk
+from .theory.estimate import Estimate as Estimate
 from .theory.rates import Rates as Rates
 from .theory.rates import rates as rates
-from .theory.widths import Estimate as Estimate
 from .theory.widths import width as width
 
 __version__: str

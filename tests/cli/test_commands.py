@@ -12,6 +12,7 @@ from PIL import Image
 
 import meanwidth as mw
 from meanwidth import cli
+from meanwidth.cli import demo
 from meanwidth.files import writing
 
 COMMANDS = ["demo", "recover", "plan", "predict", "rates", "diagnose", "study"]
@@ -55,7 +56,7 @@ def test_demo(meanwidth):
 def test_demo_runs_where_it_cannot_write(meanwidth, monkeypatch):
     monkeypatch.setattr(writing, "_draft_beside", lambda target: target / "unwritable")
     for name in ("_inpainting", "_ptychography"):
-        monkeypatch.setattr(cli.demo, name, cli.demo._diabetes)
+        monkeypatch.setattr(demo, name, demo._diabetes)
     run = meanwidth("demo")
     assert "--report" in run.err
     assert "Diabetes" in run.out

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from hypothesis import given
@@ -114,3 +115,24 @@ def test_bad_input_is_named():
         mw.diagnose(np.zeros((3, 2)))
     with pytest.raises(ValueError, match="x0 has 3 entries"):
         mw.excess_risk(np.eye(2), [1, 2], [0, 0], [0, 0, 0])
+
+
+def test_a_table_is_read_as_recover_reads_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(size=40), "ward": rng.choice(list("abc"), 40)})
+    table.index = [f"patient {i}" for i in range(40)]
+    A = pd.get_dummies(table, prefix_sep="=", dtype=float)
+    by_hand = mw.diagnose(A.to_numpy(), mw.GroupBall(1, [0, 1, 1, 1]))
+    found = mw.diagnose(table, mw.GroupBall(1))
+    assert found.shape == (40, 4)
+    assert [found.isotropy, *found.multiplier] == pytest.approx(
+        [by_hand.isotropy, *by_hand.multiplier]
+    )
+
+    x0 = pd.Series([1.0, 2, 3, 4], A.columns)
+    y = A @ x0 + rng.normal(size=40)
+    fit = mw.recover(table, y)
+    split = mw.excess_risk(table, y[::-1], fit.x, x0[::-1])
+    assert split.total == pytest.approx(fit.risk - np.mean((y - A @ x0) ** 2))
+    drawn = [mw.simulate(x0, n=5, design=pilot)[0] for pilot in (table, A.to_numpy())]
+    np.testing.assert_allclose(*drawn)

@@ -1,17 +1,20 @@
 """`meanwidth demo`."""
 
+import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
+import numpy as np
+import scipy.sparse
+from sklearn.datasets import load_diabetes, load_sample_image
 
-from meanwidth.cli.options import NOT_OK, option, say
+import meanwidth as mw
+from meanwidth.cli.options import NOT_OK, Asked, say
+from meanwidth.cli.terminal import show
+from meanwidth.core.arrays import Array
+from meanwidth.files.writing import require_writable
 
-commands = typer.Typer()
-
-_DEFAULT_REPORT = Path("meanwidth-demo.html")
 # This patch of scikit-learn's china.jpg shows the pagoda's roofs. It is averaged down for speed.
 _PATCH, _SIDE = (slice(40, 360), slice(30, 350)), 64
 # Total variation fills in the picture from this share of its pixels, which have this much noise.
@@ -21,24 +24,14 @@ _SEEN, _PIXEL_NOISE = 0.5, 0.02
 _FRAME, _STEP, _PHOTONS = 24, 5, 1000
 
 
-@commands.command()
-def demo(
-    report: Annotated[
-        Path, option("--report", "Where to write the report.", "FILE")
-    ] = _DEFAULT_REPORT,
-) -> None:
-    """Fit real data, fill in a photograph and solve a ptychographic scan, with a report."""
-    import meanwidth as mw
-    from meanwidth.cli.terminal import show
-    from meanwidth.files.writing import require_writable
-
-    can_write = True
+def demo(asked: Asked) -> None:
+    report = asked.report or Path("meanwidth-demo.html")
     try:
         require_writable(report)
     except ValueError as error:
-        if report != _DEFAULT_REPORT:
+        if asked.report:
             raise
-        can_write = False
+        report = None
         say("warning", f"{error}; name another place with --report")
     fits = {}
     for example in (_diabetes, _inpainting, _ptychography):
@@ -48,37 +41,26 @@ def demo(
         fits[title] = fit
         show(replace(mw.report.summary(fit), title=title))
         print()
-    if can_write:
+    if report:
         mw.report.write(fits, report)
         say("wrote", str(report))
     if any(fit.status == "stopped" for fit in fits.values()):
-        raise typer.Exit(NOT_OK)
+        sys.exit(NOT_OK)
 
 
-def _diabetes() -> tuple[str, Any]:
-    from sklearn.datasets import load_diabetes
-
-    import meanwidth as mw
-
+def _diabetes() -> tuple[str, mw.Fit]:
     A, y = load_diabetes(return_X_y=True, as_frame=True)
     fit = mw.recover(A, y, mw.Sparse(5), intercept=True, certify=True)
     return "Diabetes: the best 5 of 10 predictors, which 442 patients fix only roughly", fit
 
 
-def _photograph() -> Any:
-    from sklearn.datasets import load_sample_image
-
+def _photograph() -> Array:
     grey = load_sample_image("china.jpg")[_PATCH].mean(axis=2) / 255
     step = len(grey) // _SIDE
     return grey.reshape(_SIDE, step, _SIDE, step).mean(axis=(1, 3))
 
 
-def _inpainting() -> tuple[str, Any]:
-    import numpy as np
-    import scipy.sparse
-
-    import meanwidth as mw
-
+def _inpainting() -> tuple[str, mw.Fit]:
     x0, rng = _photograph(), np.random.default_rng(0)
     seen = rng.random(x0.shape) < _SEEN
     y = rng.normal(x0[seen], _PIXEL_NOISE)
@@ -89,11 +71,7 @@ def _inpainting() -> tuple[str, Any]:
     return f"Total variation: a photograph from half its pixels (true error {error:.2g})", fit
 
 
-def _ptychography() -> tuple[str, Any]:
-    import numpy as np
-
-    import meanwidth as mw
-
+def _ptychography() -> tuple[str, mw.Fit]:
     picture, rng = _photograph(), np.random.default_rng(0)
     x0 = (1 + picture) / 2 * np.exp(1j * picture.T)
     # The true probe is a defocused spot. The fit starts from one of the wrong width and focus.

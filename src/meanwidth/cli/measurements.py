@@ -5,54 +5,61 @@ from typing import Any
 
 import numpy as np
 
+from meanwidth.cli.options import Asked
 from meanwidth.cli.workspace import Matrix, Workspace
-from meanwidth.core import validation
 from meanwidth.core.arrays import Array
-from meanwidth.core.encoding import Encoding
-from meanwidth.files.images import PICTURE_SUFFIXES
-from meanwidth.files.names import listing
 from meanwidth.files.set_names import parse_shape
 from meanwidth.files.sources import Source, note
-from meanwidth.files.tables import TABLE_SUFFIXES
-from meanwidth.sets import Set
-
-_MOST_FOLDS = 10
 
 
-def read_masks(
-    files: Workspace, text: str, padded_shape: str | None, centered: bool, stack_last: bool
-) -> Any:
+def read(files: Workspace, asked: Asked, A_text: str, y_text: str) -> Matrix:
+    """A, with y, the weights and the labels of the folds from its own table or from other files."""
+    weights = asked.sample_weight
+    clusters = None if asked.cv in (None, "ordered") or asked.cv.isdecimal() else asked.cv
+    if asked.masks is None:
+        columns = asked.only("drop", "categorical", "target", "transpose")
+        matrix = files.matrix(A_text, **columns, weights=weights, clusters=clusters)
+    else:
+        matrix = Matrix(_masked_fourier(files, asked))
+    for role, text, classes in (
+        ("target", y_text, asked.model == "logistic"),
+        ("weights", weights, False),
+        ("clusters", clusters, True),
+    ):
+        if text is not None and getattr(matrix, role) is None:
+            values: Any = _per_measurement(files, text, matrix, A_text, asked.stack_last, classes)
+            matrix = replace(matrix, **{role: values})
+    matrix = replace(matrix, intercept=asked.intercept and asked.model != "phase")
+    return _without_incomplete_rows(matrix) if asked.drop_missing else matrix
+
+
+def _masked_fourier(files: Workspace, asked: Asked) -> Any:
     from meanwidth.designs.fourier import MaskedFourier
 
-    masks = files.array(text)
-    if masks.ndim == 2 and _is_picture(text):
+    masks = files.array(asked.masks)
+    if masks.ndim == 2 and Source.parse(asked.masks).is_picture:
         masks = masks[np.newaxis]
-    elif stack_last:
+    elif asked.stack_last:
         masks = np.moveaxis(masks, -1, 0)
-    return MaskedFourier(masks, parse_shape(padded_shape) if padded_shape else None, centered)
+    padded = parse_shape(asked.padded_shape) if asked.padded_shape else None
+    return MaskedFourier(masks, padded, asked.centered)
 
 
-def read_per_measurement(
-    files: Workspace,
-    text: str,
-    matrix: Matrix,
-    A_text: str,
-    stack_last: bool,
-    classes: bool = False,
+def _per_measurement(
+    files: Workspace, text: str, matrix: Matrix, A_text: str, stack_last: bool, classes: bool
 ) -> Array:
-    """A file with one value for each measurement: y, or its weights."""
-    rows, d = matrix.given.shape
+    """A file with one value for each measurement."""
+    (rows, d), source = matrix.given.shape, Source.parse(text)
     shape = getattr(matrix.given, "measurement_shape", (rows,))
     values = files.array(text, vector=len(shape) == 1, order=matrix.row_labels, classes=classes)
     from_pandas = matrix.names is not None and matrix.names[0] == "0"
-    is_table = Source.parse(text).suffix in TABLE_SUFFIXES
-    if from_pandas and is_table and values.shape == (rows + 1, 1) and values[0, 0] == 0:
+    if from_pandas and source.is_table and values.shape == (rows + 1, 1) and values[0, 0] == 0:
         note(f"{text}: the first 0 is taken as a name, as in {A_text}")
         values = values[1:]
     if stack_last and values.ndim == len(shape) > 1:
         values = np.moveaxis(values, -1, 0)
     is_vector = np.squeeze(values).ndim <= 1
-    if values.size == rows and (is_vector or (len(shape) == 1 and _is_picture(text))):
+    if values.size == rows and (is_vector or (len(shape) == 1 and source.is_picture)):
         return values.reshape(shape)
     if values.shape in (shape, shape[1:] if shape[0] == 1 else None):
         return values.reshape(shape)
@@ -87,7 +94,7 @@ def rows_of(values: Any, chosen: Array) -> Any:
     return (values.tocsr() if hasattr(values, "tocsr") else values)[chosen]
 
 
-def without_incomplete_rows(matrix: Matrix) -> Matrix:
+def _without_incomplete_rows(matrix: Matrix) -> Matrix:
     parts = {name: getattr(matrix, name) for name in ("given", "target", "weights", "clusters")}
     parts = {name: part for name, part in parts.items() if part is not None}
     complete = np.all(list(map(is_complete, parts.values())), axis=0)
@@ -95,49 +102,3 @@ def without_incomplete_rows(matrix: Matrix) -> Matrix:
         raise ValueError("every row has a missing value; --drop the columns that have most of them")
     note(f"left out {np.sum(~complete)} of {complete.size} rows, which have missing values")
     return replace(matrix, **{name: rows_of(part, complete) for name, part in parts.items()})
-
-
-def folds(cv: str, matrix: Matrix) -> Any:
-    """What `--cv` asks for: a number of folds, or pairs of rows to fit and rows to hold out."""
-    from sklearn.model_selection import GroupKFold, TimeSeriesSplit
-
-    rows = np.arange(matrix.given.shape[0])
-    if matrix.clusters is not None:
-        labels = np.unique(np.asarray(matrix.clusters, str), return_inverse=True)[1]
-        if not labels.any():
-            raise ValueError(f"--cv {cv} needs at least two different labels")
-        return list(GroupKFold(min(labels.max() + 1, _MOST_FOLDS)).split(rows, groups=labels))
-    return list(TimeSeriesSplit().split(rows)) if cv == "ordered" else int(cv)
-
-
-def note_baselines(encoding: Encoding | None) -> None:
-    if encoding and encoding.categories:
-        firsts = (f"{name}={found[0]}" for name, found in encoding.categories.items())
-        baselines = [name for name in firsts if name not in encoding.names]
-        note(f"categories became indicators; the baselines are {listing(baselines) or 'none'}")
-
-
-def intensities(amplitudes: Array) -> Array:
-    values = validation.finite_array("y", amplitudes, real=True)
-    if values.min() < 0:
-        raise ValueError(
-            f"y has the negative entry {values.min():g}, so it cannot hold amplitudes; leave "
-            "out --amplitudes for intensities"
-        )
-    return values**2
-
-
-def signal_shape(A: Any, within: Set | None, stated: str | None) -> tuple[int, ...]:
-    """The shape that the user stated, or else that of the masks or the set."""
-    d = A.shape[1]
-    if stated is not None:
-        if np.prod(shape := parse_shape(stated)) != d:
-            raise ValueError(f"--shape {stated} has {np.prod(shape)} entries, but x has {d}")
-        return shape
-    mask = np.squeeze(getattr(within, "mask", 0))
-    shape = getattr(A, "signal_shape", None) or getattr(within, "shape", mask.shape)
-    return shape if shape and np.prod(shape) == d else (d,)
-
-
-def _is_picture(text: str) -> bool:
-    return Source.parse(text).suffix in PICTURE_SUFFIXES

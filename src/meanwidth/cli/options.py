@@ -1,12 +1,12 @@
-"""What several commands share: options, help text and exit statuses."""
+"""What the commands share: their options' values, help text and exit statuses."""
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from types import SimpleNamespace
+from typing import Any
 
-import typer
-
-NOT_OK, BAD_INPUT, INTERNAL_ERROR = 1, 2, 3
+# Shells report Ctrl-C with the status 130.
+NOT_OK, BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 1, 2, 3, 130
 
 # "\b" keeps the lines of a paragraph of help as they are.
 SETS_HELP = """\b
@@ -37,40 +37,18 @@ Files: .npy .npz .mat .h5 .mtx; tables .csv .tsv .txt .xlsx .parquet; pictures .
 """
 
 
-def examples(*commands: str) -> str:
-    return "\b\nExamples:\n" + "\n".join(f"  meanwidth {command}" for command in commands)
+class Asked(SimpleNamespace):
+    """The value of each argument and option of one command."""
 
+    def only(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
-def epilog(*paragraphs: str) -> str:
-    return "\n\n".join(paragraphs)
+    @property
+    def outputs(self) -> list[Path]:
+        """The files to write, which are the only values that are paths."""
+        return [value for value in vars(self).values() if isinstance(value, Path)]
 
 
 def say(kind: str, message: str) -> None:
     """Write a note, a warning or an error on standard error."""
     print(f"{kind}: {message}", file=sys.stderr)
-
-
-def option(name: str, description: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=description, metavar=metavar)
-
-
-SetText = Annotated[str, option("--set", "The set T that holds the signal; see below.", "SET")]
-ModelName = Annotated[str, option("--model", "y = Ax, or y = |Ax|^2.", "linear|phase")]
-Seed = Annotated[int, option("--seed", "The same seed gives the same answer.")]
-AsJson = Annotated[bool, option("--json", "Print the result as one JSON object.")]
-Report = Annotated[Path | None, option("--report", "Write a self-contained HTML report.", "FILE")]
-
-Drop = Annotated[
-    list[str] | None, option("--drop", "Leave these columns of a table out.", "NAME[,NAME]")
-]
-Transpose = Annotated[bool, option("--transpose", "The file has one column per measurement.")]
-Header = Annotated[
-    bool | None,
-    option("--header/--no-header", "Whether the table A has a row of names, if that is unclear."),
-]
-Decimal = Annotated[
-    str | None, option("--decimal", "The decimal mark of tables, if that is unclear.", ".|,")
-]
-Encoding = Annotated[
-    str | None, option("--encoding", "Of text files, if not Unicode or cp1252.", "NAME")
-]

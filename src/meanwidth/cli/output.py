@@ -5,14 +5,13 @@ import json
 import math
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import typer
 
 import meanwidth.report
-from meanwidth.cli.options import NOT_OK, say
+from meanwidth.cli.options import NOT_OK, Asked, say
+from meanwidth.core.arrays import Array
 from meanwidth.files.writing import atomic_file
 from meanwidth.sets import Set
 from meanwidth.theory.estimate import Estimate
@@ -20,42 +19,32 @@ from meanwidth.theory.estimate import Estimate
 
 def deliver(
     result: Any,
-    *,
-    ok: bool = True,
-    as_json: bool,
-    report: Path | None,
-    plot: Path | None = None,
+    asked: Asked,
     inputs: Mapping[str, str] | None = None,
-    extra: Mapping[str, Any] | None = None,
+    predictions: Array | None = None,
 ) -> None:
-    """Print the result, write its report if one was asked for, and exit if it is not ok.
-
-    `extra` holds lists of values to print after the result, by name.
-    """
-    if as_json:
-        print(json.dumps(as_plain_data(result) | as_plain_data(extra or {}), allow_nan=False))
+    """Print the result, write any report and plot that were asked for, and exit if it is not ok."""
+    summary = meanwidth.report.summary(result)
+    if asked.json:
+        extra = {} if predictions is None else {"predictions": predictions}
+        print(json.dumps(as_plain_data(result) | as_plain_data(extra), allow_nan=False))
     else:
         from meanwidth.cli.terminal import show
 
-        show(meanwidth.report.summary(result), inputs)
-        for name, values in (extra or {}).items():
-            print(f"\n{name.capitalize()}", *(f"  {value:.6g}" for value in values), sep="\n")
+        show(summary, inputs)
+        if predictions is not None:
+            print("\nPredictions", *(f"  {value:.6g}" for value in predictions), sep="\n")
     sys.stdout.flush()
-    if report is not None:
-        meanwidth.report.write(result, report, inputs=inputs)
-        say("wrote", str(report))
-    if plot is not None:
+    if asked.report is not None:
+        meanwidth.report.write(result, asked.report, inputs=inputs)
+    if plot := getattr(asked, "plot", None):
         (figure,) = meanwidth.report.figures(result).values()
         with atomic_file(plot) as file:
             figure.savefig(file, format=plot.suffix[1:].lower(), dpi=200)
-        say("wrote", str(plot))
-    if not ok:
-        raise typer.Exit(NOT_OK)
-
-
-def require_plottable(plot: Path | None) -> None:
-    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"cannot write {plot}: a plot's name must end in .png, .svg or .pdf")
+    for path in asked.outputs:
+        say("wrote", str(path))
+    if not summary.ok:
+        sys.exit(NOT_OK)
 
 
 def as_plain_data(value: Any) -> Any:

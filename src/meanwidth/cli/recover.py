@@ -3,246 +3,175 @@
 import sys
 import warnings
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import numpy as np
 
-from meanwidth.cli import options
-from meanwidth.cli.options import option
-
-commands = typer.Typer()
+import meanwidth as mw
+from meanwidth.cli import measurements
+from meanwidth.cli.options import Asked
+from meanwidth.cli.output import deliver
+from meanwidth.cli.workspace import Matrix, Workspace, blaming
+from meanwidth.core import validation
+from meanwidth.core.arrays import Array
+from meanwidth.core.budget import stop_on_interrupt
+from meanwidth.core.frames import is_number
+from meanwidth.designs import as_design
+from meanwidth.files.estimates import require_savable, save_estimate
+from meanwidth.files.names import listing
+from meanwidth.files.set_names import parse_shape
+from meanwidth.files.sources import Source, note
+from meanwidth.files.writing import atomic_file
+from meanwidth.sets import Set
 
 _SCANS = (".cxi", ".npz", ".h5", ".hdf5")
-_EXAMPLES = options.examples(
-    "recover A.npy y.npy --set sparse:10 --model phase --out x.npy --report fit.html",
-    "recover table.csv --target lpsa --drop id --set sparse:2 --json",
-    "recover credit.csv --target Balance --set groupsparse --predict new.csv",
-    "recover data.mat:A data.mat:y --set l1 --sigma 0 --out x.mat",
-    "recover --masks masks.npy frames.tif --model phase --centered --out x.png",
-    "recover scan.cxi --out x.npy --report fit.html",
-)
+_MOST_FOLDS = 10
 
 
-@commands.command(epilog=options.epilog(options.SETS_HELP, options.FILES_HELP, _EXAMPLES))
-def recover(
-    first_file: Annotated[
-        str,
-        typer.Argument(metavar="A", help="The matrix, with one row per measurement, or a scan."),
-    ],
-    second_file: Annotated[
-        str | None, typer.Argument(metavar="Y", help="The measurements; see --target.")
-    ] = None,
-    within: options.SetText = "none",
-    model: Annotated[
-        str, option("--model", "How y depends on Ax.", "linear|phase|logistic|loglinear")
-    ] = "linear",
-    noise: Annotated[
-        str | None, option("--noise", "The kind of noise in y.", "gaussian|poisson|robust")
-    ] = None,
-    sigma: Annotated[float | None, option("--sigma", "The noise level; 0 if exact.")] = None,
-    dtype: Annotated[str | None, option("--dtype", "The field of x.", "float|complex")] = None,
-    intercept: Annotated[
-        bool | None,
-        option("--intercept/--no-intercept", "Fit an offset. Implied by --target."),
-    ] = None,
-    standardize: Annotated[
-        bool, option("--standardize", "The set bounds coefficients of unit-variance columns.")
-    ] = False,
-    sample_weight: Annotated[
-        str | None, option("--sample-weight", "A weight for each measurement.", "FILE|COLUMN")
-    ] = None,
-    ridge: Annotated[str, option("--ridge", "Add R * |x|^2 to the risk.", "R|auto")] = "0",
-    cv: Annotated[
-        str | None,
-        option("--cv", "Folds; rows with one label stay together.", "K|ordered|FILE|COLUMN"),
-    ] = None,
-    start: Annotated[str | None, option("--start", "A signal to search from.", "FILE")] = None,
-    certify: Annotated[bool, option("--certify", "Search for a proof of optimality.")] = False,
-    tol: Annotated[float | None, option("--tol", "Ask for a proof to this relative gap.")] = None,
-    time_limit: Annotated[
-        float | None, option("--time-limit", "Stop at the best point so far.", "SECONDS")
-    ] = None,
-    seed: options.Seed = 0,
-    target: Annotated[str | None, option("--target", "The column of A that is y.", "NAME")] = None,
-    drop: options.Drop = None,
-    categorical: Annotated[
-        list[str] | None, option("--categorical", "These columns hold categories.", "NAME[,NAME]")
-    ] = None,
-    drop_missing: Annotated[
-        bool, option("--drop-missing", "Leave out the rows that have a missing value.")
-    ] = False,
-    transpose: options.Transpose = False,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    amplitudes: Annotated[
-        bool, option("--amplitudes", "y holds |Ax|; it is squared before the fit.")
-    ] = False,
-    masks: Annotated[
-        str | None, option("--masks", "In place of A: the FFT of each mask * x.", "FILE")
-    ] = None,
-    padded_shape: Annotated[
-        str | None, option("--padded-shape", "The size of that FFT.", "128x128")
-    ] = None,
-    centered: Annotated[bool, option("--centered", "Zero frequency is in the middle.")] = False,
-    stack_last: Annotated[
-        bool, option("--stack-last", "The last axis counts the masks, as in MATLAB.")
-    ] = False,
-    probe: Annotated[str | None, option("--probe", "A scan's first probe.", "FILE")] = None,
-    modes: Annotated[int | None, option("--modes", "How many modes its probe has.")] = None,
-    focus: Annotated[
-        float | None, option("--focus", "Near-field CXI: from focus to sample, or inf.", "METRES")
-    ] = None,
-    shape: Annotated[str | None, option("--shape", "The shape of x, row by row.", "64x64")] = None,
-    out: Annotated[
-        Path | None, option("--out", "Save x as .npy, .mat, .csv, .png or .tif.", "FILE")
-    ] = None,
-    out_probe: Annotated[
-        Path | None, option("--out-probe", "Save a scan's refined probe likewise.", "FILE")
-    ] = None,
-    predict: Annotated[
-        str | None, option("--predict", "Give the expected y for these new rows.", "FILE")
-    ] = None,
-    out_predictions: Annotated[
-        Path | None, option("--out-predictions", "Save those as .csv.", "FILE")
-    ] = None,
-    report: options.Report = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Find the x in a set that best explains the measurements.
-
-    Ctrl-C ends the search, and saves the best point so far as "stopped".
-    Exit status: 0 ok, 1 stopped or in doubt, 2 bad input.
-    """
-    import meanwidth as mw
-    from meanwidth.cli import measurements
-    from meanwidth.cli.output import deliver
-    from meanwidth.cli.predictions import NewRows
-    from meanwidth.cli.workspace import Matrix, Workspace, blaming
-    from meanwidth.core.budget import stop_on_interrupt
-    from meanwidth.core.frames import is_number
-    from meanwidth.files.estimates import require_savable, save_estimate
-    from meanwidth.files.sources import Source
-    from meanwidth.files.tables import Dialect
-
-    is_scan = not (second_file or target or masks) and Source.parse(first_file).suffix in _SCANS
-    A_text, y_text = [first_file] * 2 if is_scan else _roles(first_file, second_file, target, masks)
-    if not is_scan and (probe or out_probe or modes is not None or focus is not None):
-        raise ValueError("--probe, --modes, --focus and --out-probe need one file with a scan")
-    if masks is None and (padded_shape or centered or stack_last):
-        raise ValueError("--padded-shape, --centered and --stack-last need --masks")
-    if (masks or is_scan) and (drop or transpose or categorical or drop_missing or predict):
-        raise ValueError(
-            "options for tables, and --transpose, need a matrix, not --masks or a scan"
-        )
-    if amplitudes and model != "phase":
-        raise ValueError("--amplitudes needs --model phase")
-    if out_predictions is not None and (predict is None or out_predictions.suffix != ".csv"):
-        raise ValueError("--out-predictions needs --predict, and a name that ends in .csv")
-    if ridge != "auto" and not is_number(ridge):
-        raise ValueError(f"--ridge must be a number or auto, not {ridge!r}")
-    clusters = None if cv is None or cv == "ordered" or cv.isdecimal() else cv
-    dialect = Dialect(header, decimal, encoding, drop_missing)
-    files = Workspace(out, out_probe, out_predictions, report, dialect=dialect)
-    intercept = target is not None if intercept is None and not is_scan else intercept
-
-    with blaming(A=A_text, masks=masks, y=y_text, start=start, sample_weight=sample_weight):
+def recover(asked: Asked) -> None:
+    A_text, y_text = asked.masks or asked.first, asked.second or asked.first
+    sources_of_y = sum(each is not None for each in (asked.second, asked.target, asked.masks))
+    is_scan = not sources_of_y and Source.parse(A_text).suffix in _SCANS
+    _check_options(asked, is_scan, sources_of_y)
+    files = Workspace(asked)
+    if asked.intercept is None and not is_scan:
+        asked.intercept = asked.target is not None
+    with blaming(A=A_text, y=y_text, **asked.only("masks", "start", "sample_weight")):
         if is_scan:
-            from meanwidth.cli import scans
+            from meanwidth.cli.scans import read_scan_design
 
-            matrix = scans.read(files, A_text, probe, sample_weight, modes, focus)
-        elif masks is None:
-            matrix = files.matrix(
-                A_text,
-                drop=drop,
-                categorical=categorical,
-                target=target,
-                weights=sample_weight,
-                clusters=clusters,
-                transpose=transpose,
-            )
+            matrix = read_scan_design(files, asked)
         else:
-            matrix = Matrix(
-                measurements.read_masks(files, masks, padded_shape, centered, stack_last)
-            )
-        read = partial(
-            measurements.read_per_measurement, files, A_text=A_text, stack_last=stack_last
-        )
-        if matrix.target is None:
-            matrix = replace(matrix, target=read(y_text, matrix, classes=model == "logistic"))
-        if matrix.weights is None and sample_weight is not None:
-            matrix = replace(matrix, weights=read(sample_weight, matrix))
-        if matrix.clusters is None and clusters is not None:
-            matrix = replace(matrix, clusters=read(clusters, matrix, classes=True))
-        matrix = replace(matrix, intercept=bool(intercept) and model != "phase")
-        if drop_missing:
-            matrix = measurements.without_incomplete_rows(matrix)
-        measurements.note_baselines(matrix.encoding)
-        with blaming(A=predict):
-            new = None if predict is None else NewRows.read(files, predict, matrix, transpose)
-        T = files.set(within, matrix.values.shape[1], matrix.names)
-        first = None if start is None else files.signal(start, matrix.names)
-        x_shape = measurements.signal_shape(matrix.values, T, shape)
-        if out is not None:
-            require_savable(out, x_shape)
-        if out_probe is not None:
-            require_savable(out_probe, matrix.values.probe.shape)
+            matrix = measurements.read(files, asked, A_text, y_text)
+        _note_baselines(matrix)
+        with blaming(A=asked.predict):
+            new_rows = asked.predict and _new_rows(files, asked, matrix)
+        T = files.set(asked.within, matrix.width, matrix.names)
+        start = None if asked.start is None else files.signal(asked.start, matrix.names)
+        shape = _signal_shape(matrix, T, asked.shape)
+        if asked.out is not None:
+            require_savable(asked.out, shape)
+        if asked.out_probe is not None:
+            require_savable(asked.out_probe, matrix.given.probe.shape)
 
-        if sys.stdout.isatty() and not as_json:  # The same screen is about to show the doubts.
+        if sys.stdout.isatty() and not asked.json:  # The same screen is about to show the doubts.
             warnings.simplefilter("ignore", mw.RecoveryWarning)
         with stop_on_interrupt():
             fit = mw.recover(
                 matrix.given,
-                measurements.intensities(matrix.target) if amplitudes else matrix.target,
+                _intensities(matrix.target) if asked.amplitudes else matrix.target,
                 T,
-                model=model,
-                noise=noise,
-                sigma=sigma,
-                dtype=dtype,
-                intercept=intercept,
-                standardize=standardize,
                 sample_weight=matrix.weights,
-                ridge=ridge if ridge == "auto" else float(ridge),
-                cv=None if cv is None else measurements.folds(cv, matrix),
-                start=first,
-                certify=certify,
-                tol=tol,
-                time_limit=time_limit,
-                seed=seed,
+                ridge="auto" if asked.ridge == "auto" else float(asked.ridge),
+                cv=None if asked.cv is None else _folds(asked.cv, matrix),
+                start=start,
+                **asked.only("model", "noise", "sigma", "dtype", "intercept", "standardize"),
+                **asked.only("certify", "tol", "time_limit", "seed"),
             )
-            fit = replace(fit, x=fit.x.reshape(x_shape))
+            fit = replace(fit, x=fit.x.reshape(shape))
             if fit.classes and fit.classes != (0, 1):
-                options.say("note", f"the fit gives the probability of {fit.classes[1]!r}")
-            if out is not None:
-                save_estimate(fit, out)
-                options.say("wrote", str(out))
-            if out_probe is not None:
-                save_estimate(replace(fit, x=fit.design.probe), out_probe)
-                options.say("wrote", str(out_probe))
-    extra = {} if new is None else new.predictions(fit, out_predictions, as_json)
-    inputs = {"A": A_text, "y": y_text if target is None else f"{y_text}:{target}"}
-    deliver(fit, ok=fit.ok, as_json=as_json, report=report, inputs=inputs, extra=extra)
+                note(f"the fit gives the probability of {fit.classes[1]!r}")
+            if asked.out is not None:
+                save_estimate(fit, asked.out)
+            if asked.out_probe is not None:
+                save_estimate(replace(fit, x=fit.design.probe), asked.out_probe)
+    inputs = {"A": A_text, "y": y_text if asked.target is None else f"{y_text}:{asked.target}"}
+    deliver(fit, asked, inputs, _predictions(fit, asked, *new_rows) if new_rows else None)
 
 
-def _roles(
-    first: str, second: str | None, target: str | None, masks: str | None
-) -> tuple[str, str]:
-    """The files that hold A and y."""
-    from meanwidth.files.sources import Source
-    from meanwidth.files.tables import TABLE_SUFFIXES
-
-    if sum(given is not None for given in (second, target, masks)) != 1:
+def _check_options(asked: Asked, is_scan: bool, sources_of_y: int) -> None:
+    """Refuse options that do not go together, before any file is read."""
+    if sources_of_y != 1 and not is_scan:
         raise ValueError(
             "give A and y as two files (or data.mat:A data.mat:y), or one table and --target "
             "COLUMN, or --masks FILE and one file for y, or a scan such as scan.cxi"
         )
-    of_y = Source.parse(second or "")
-    one_table = of_y.suffix in TABLE_SUFFIXES and not of_y.suffix.startswith(".xls")
-    if one_table and Source.parse(first) == Source(of_y.path):
+    of_y = Source.parse(asked.second or "")
+    if of_y.is_table and not of_y.is_workbook and Source.parse(asked.first) == Source(of_y.path):
         raise ValueError(
-            f"{first} would give both A and y, so y would be fitted by itself; write "
-            f"{first} --target {of_y.part or 'COLUMN'}"
+            f"{asked.first} would give both A and y, so y would be fitted by itself; write "
+            f"{asked.first} --target {of_y.part or 'COLUMN'}"
         )
-    return masks or first, second or first
+    is_matrix = not (asked.masks or is_scan)
+    for names, is_met, need in (
+        ("probe modes focus out_probe", is_scan, "one file with a scan"),
+        ("padded_shape centered stack_last", asked.masks, "--masks"),
+        ("drop categorical drop_missing transpose predict", is_matrix, "a matrix or a table for A"),
+        ("amplitudes", asked.model == "phase", "--model phase"),
+        ("out_predictions", asked.predict, "--predict"),
+    ):
+        for name, value in asked.only(*names.split()).items():
+            if not is_met and value is not False and value not in (None, ()):
+                raise ValueError(f"--{name.replace('_', '-')} needs {need}")
+    if asked.out_predictions and asked.out_predictions.suffix.lower() != ".csv":
+        raise ValueError("--out-predictions needs a name that ends in .csv")
+    if asked.ridge != "auto" and not is_number(asked.ridge):
+        raise ValueError(f"--ridge must be a number or auto, not {asked.ridge!r}")
+
+
+def _note_baselines(matrix: Matrix) -> None:
+    if (encoding := matrix.encoding) and encoding.categories:
+        firsts = (f"{name}={found[0]}" for name, found in encoding.categories.items())
+        baselines = [name for name in firsts if name not in encoding.names]
+        note(f"categories became indicators; the baselines are {listing(baselines) or 'none'}")
+
+
+def _signal_shape(matrix: Matrix, within: Set | None, stated: str | None) -> tuple[int, ...]:
+    """The shape that the user stated, or else that of the masks or the set."""
+    d = matrix.width
+    if stated is not None:
+        if np.prod(shape := parse_shape(stated)) != d:
+            raise ValueError(f"--shape {stated} has {np.prod(shape)} entries, but x has {d}")
+        return shape
+    mask = np.squeeze(getattr(within, "mask", 0))
+    shape = getattr(matrix.given, "signal_shape", None) or getattr(within, "shape", mask.shape)
+    return shape if shape and np.prod(shape) == d else (d,)
+
+
+def _intensities(amplitudes: Array) -> Array:
+    values = validation.finite_array("y", amplitudes, real=True)
+    if values.min() < 0:
+        raise ValueError(
+            f"y has the negative entry {values.min():g}, so it cannot hold amplitudes; leave "
+            "out --amplitudes for intensities"
+        )
+    return values**2
+
+
+def _folds(cv: str, matrix: Matrix) -> Any:
+    """What `--cv` asks for: a number of folds, or pairs of rows to fit and rows to hold out."""
+    if cv.isdecimal():
+        return int(cv)
+    from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+
+    rows = np.arange(matrix.given.shape[0])
+    if matrix.clusters is None:
+        return list(TimeSeriesSplit().split(rows))
+    labels = np.unique(np.asarray(matrix.clusters, str), return_inverse=True)[1]
+    if not labels.any():
+        raise ValueError(f"--cv {cv} needs at least two different labels")
+    return list(GroupKFold(min(labels.max() + 1, _MOST_FOLDS)).split(rows, groups=labels))
+
+
+def _new_rows(files: Workspace, asked: Asked, fitted: Matrix) -> tuple[Any, Array]:
+    """The complete rows to predict, and which they are. A mistake shows before the fit is made."""
+    rows = files.new_rows(asked.predict, fitted.encoding, asked.transpose)
+    if not (complete := measurements.is_complete(rows)).all():
+        note(f"{asked.predict}: {np.sum(~complete)} row(s) with a missing value get no prediction")
+        rows = measurements.rows_of(rows, complete)
+    design = as_design(fitted.encoding.apply(rows) if fitted.encoding else rows)
+    if (d := design.shape[1]) != fitted.width:
+        raise ValueError(f"{asked.predict} has {d} columns, but the fit has {fitted.width}")
+    return design, complete
+
+
+def _predictions(fit: mw.Fit, asked: Asked, design: Any, complete: Array) -> Array | None:
+    """Save a prediction for each row of the file, and return them if they are to be printed."""
+    import pandas as pd
+
+    found = pd.Series(fit.predict(design), np.flatnonzero(complete), name="prediction")
+    found = found.reindex(range(complete.size))
+    if asked.out_predictions is not None:
+        with atomic_file(asked.out_predictions) as file:
+            found.to_csv(file, index=False, na_rep="NA")
+    return found.to_numpy() if asked.json or asked.out_predictions is None else None

@@ -1,75 +1,31 @@
 """`meanwidth study`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from meanwidth.cli import options
-from meanwidth.cli.options import option
-
-commands = typer.Typer()
-
-_INTERRUPTED = 130  # Shells report Ctrl-C with this status.
+import meanwidth as mw
+from meanwidth.cli.options import Asked, say
+from meanwidth.cli.output import deliver
+from meanwidth.cli.workspace import Workspace
+from meanwidth.studies.spec import bundled_studies
 
 
-def _list_bundled(asked: bool) -> None:
-    if asked:
-        from meanwidth.studies.spec import bundled_studies
-
+def study(asked: Asked) -> None:
+    if asked.list:
         titles = bundled_studies()
         for name, title in titles.items():
             print(name.ljust(max(map(len, titles)) + 1), title)
-        raise typer.Exit
-
-
-@commands.command(
-    epilog=options.examples(
-        "study rates.toml --out results/",
-        "study rates.toml --out results/ --scheduler tcp://127.0.0.1:8786 --report study.html",
-        "study --list",
-    )
-)
-def study(
-    spec: Annotated[
-        str, typer.Argument(metavar="SPEC", help="A TOML file, or the name of a bundled study.")
-    ],
-    out: Annotated[
-        Path | None, option("--out", "Keep the rows here; a rerun resumes.", "FOLDER")
-    ] = None,
-    scheduler: Annotated[
-        str | None, option("--scheduler", "Run on this Dask cluster.", "ADDRESS")
-    ] = None,
-    n_jobs: Annotated[int | None, option("--n-jobs", "Local cores to use; all by default.")] = None,
-    report: options.Report = None,
-    as_json: options.AsJson = False,
-    list_bundled: Annotated[
-        bool,
-        typer.Option(
-            "--list", callback=_list_bundled, is_eager=True, help="List the bundled studies."
-        ),
-    ] = False,
-) -> None:
-    """Run a Monte Carlo sweep, and set its results beside the theory.
-
-    Exit status: 0 ok, 1 a trial failed, 2 bad input, 130 interrupted.
-    """
-    import meanwidth as mw
-    from meanwidth.cli.output import deliver
-    from meanwidth.cli.workspace import Workspace
-    from meanwidth.files.sources import Source
-    from meanwidth.studies.summary import summarise_study
-
-    if report is not None and out is not None and report.resolve().parent == out.resolve():
-        out.mkdir(parents=True, exist_ok=True)
-    Workspace(report).protect(Source(Path(spec)))
+        return
+    if asked.spec is None:
+        raise ValueError("give a TOML file, or one of the bundled studies that --list names")
+    if asked.report and asked.out and asked.report.resolve().parent == Path(asked.out).resolve():
+        Path(asked.out).mkdir(parents=True, exist_ok=True)
+    Workspace(asked).source(asked.spec)
     try:
-        table = mw.study(spec, out=out, scheduler=scheduler, n_jobs=n_jobs)
+        table = mw.study(asked.spec, **asked.only("out", "scheduler", "n_jobs"))
     except KeyboardInterrupt:
-        kept = "run the same command to resume" if out else "pass --out to keep finished trials"
-        options.say("interrupted", kept)
-        raise typer.Exit(_INTERRUPTED) from None
-    summary = summarise_study(table)
-    deliver(summary, ok=not summary.failed, as_json=as_json, report=report, inputs={"spec": spec})
-    if out is not None:
-        options.say("wrote", str(out))
+        resumed = "run the same command to resume"
+        say("interrupted", resumed if asked.out else "pass --out to keep finished trials")
+        raise
+    if asked.out is not None:
+        say("wrote", asked.out)
+    deliver(mw.summarise_study(table), asked, {"spec": asked.spec})

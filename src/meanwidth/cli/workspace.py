@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from meanwidth.cli.options import Asked
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.core.encoding import Encoding
 from meanwidth.files.arrays import matching_files, read_array, read_stored
 from meanwidth.files.estimates import read_named_estimate
-from meanwidth.files.names import folded
 from meanwidth.files.row_labels import Labels, possible_labels
 from meanwidth.files.set_names import parse_set
-from meanwidth.files.sources import Source, note
-from meanwidth.files.tables import TABLE_SUFFIXES, Dialect, Table, open_table
+from meanwidth.files.sources import Source
+from meanwidth.files.tables import Dialect, Table, open_table
 from meanwidth.files.writing import require_writable
 from meanwidth.sets import Set
 
@@ -45,33 +45,46 @@ class Matrix:
     def names(self) -> tuple[str, ...] | None:
         return self.encoding.names if self.encoding else None
 
-    @cached_property
-    def values(self) -> Any:
-        return self.encoding.apply(self.given) if self.encoding else self.given
+    @property
+    def width(self) -> int:
+        """The number of columns of A, in which each indicator counts."""
+        return len(self.names) if self.names else self.given.shape[1]
 
 
 class Workspace:
     """Checks the outputs at once, and refuses to read a file that one of them would overwrite."""
 
-    def __init__(self, *outputs: Path | None, dialect: Dialect | None = None) -> None:
-        self._outputs = [path for path in outputs if path is not None]
-        self._dialect = dialect or Dialect()
+    def __init__(self, asked: Asked) -> None:
+        self._outputs = asked.outputs
+        self.dialect = Dialect(*(getattr(asked, field.name, None) for field in fields(Dialect)))
+        self._beside_A = replace(self.dialect, header=None)  # --header is about A alone.
+        plot = getattr(asked, "plot", None)
+        if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"cannot write {plot}: a plot's name must end in .png, .svg or .pdf")
+        resolved = [path.resolve() for path in self._outputs]
         for path in self._outputs:
             require_writable(path)
-        if len({path.resolve() for path in self._outputs}) < len(self._outputs):
-            raise ValueError(f"two outputs are both named {self._outputs[0]}; rename one")
+            if resolved.count(path.resolve()) > 1:
+                raise ValueError(f"two outputs are both named {path}; rename one")
+
+    def source(self, text: str) -> Source:
+        """The input that the text names, which must not be an output."""
+        source = Source.parse(text)
+        for output in filter(Path.exists, self._outputs):
+            if any(s.path.exists() and s.path.samefile(output) for s in matching_files(source)):
+                raise ValueError(
+                    f"{output} is an input and is never overwritten; rename the output"
+                )
+        return source
 
     def array(self, text: str, **options: Any) -> Array:
         """The array in a file, with the options of `read_array`."""
-        self.protect(Source.parse(text))
-        dialect = replace(self._dialect, header=None)  # --header is about A.
-        return read_array(text, dialect=dialect, **options)
+        self.source(text)
+        return read_array(text, dialect=self._beside_A, **options)
 
     def signal(self, text: str, names: Sequence[str] | None) -> Array:
         """An array, or the table of names and values that `--out` writes for named columns."""
-        self.protect(source := Source.parse(text))
-        dialect = replace(self._dialect, header=None)
-        named = read_named_estimate(source, names, dialect) if names else None
+        named = read_named_estimate(self.source(text), names, self._beside_A) if names else None
         return self.array(text, order=_as_labels(names)) if named is None else named
 
     def set(self, text: str, d: int, names: Sequence[str] | None = None) -> Set | None:
@@ -81,31 +94,20 @@ class Workspace:
         self,
         text: str,
         *,
-        drop: Sequence[str] | None = None,
-        categorical: Sequence[str] | None = None,
+        drop: Sequence[str] = (),
+        categorical: Sequence[str] = (),
         target: str | None = None,
-        weights: str | None = None,
-        clusters: str | None = None,
         transpose: bool = False,
+        **others: str | None,
     ) -> Matrix:
-        """A, less its table's columns named `drop`, `target` and any `weights` and `clusters`."""
-        source = Source.parse(text)
-        self.protect(source)
-        if source.suffix in TABLE_SUFFIXES:
+        """A, less its table's columns `drop` and `target`, and any that `others` name."""
+        source = self.source(text)
+        if source.is_table:
             if transpose and target:
                 raise ValueError("--target names a column, so it cannot go with --transpose")
-            if not source.suffix.startswith(".xls"):
-                source.require_whole()
-            wanted = [target] if target else [n for text in drop or () for n in text.split(",")]
-            table = open_table(source, self._dialect, wanted=wanted)
-            matrix = _divide(
-                table,
-                _positions(table, drop),
-                _positions(table, categorical),
-                target,
-                weights=weights,
-                clusters=clusters,
-            )
+            wanted = [target] if target else [name for text in drop for name in text.split(",")]
+            table = open_table(source, self.dialect, wanted=wanted)
+            matrix = _divide(table, drop, categorical, target, others)
         elif target or drop or categorical:
             raise ValueError(f"--target, --drop and --categorical need a table, not {text}")
         else:
@@ -122,51 +124,33 @@ class Workspace:
 
     def new_rows(self, text: str, encoding: Encoding | None, transpose: bool) -> Any:
         """Rows to predict. Of a table with names, only the columns of the fit are read."""
-        source = Source.parse(text)
-        if encoding is None or source.suffix not in TABLE_SUFFIXES:
+        if encoding is None or not (source := self.source(text)).is_table:
             return self.matrix(text, transpose=transpose).given
-        self.protect(source)
-        table = open_table(source, self._dialect, wanted=encoding.columns)
+        table = open_table(source, self.dialect, wanted=encoding.columns)
         columns = list(map(table.position, encoding.columns))
         frame = table.variables(columns, set(map(table.position, encoding.categories)))
         return frame.set_axis(encoding.columns, axis=1)
-
-    def protect(self, source: Source) -> None:
-        for output in filter(Path.exists, self._outputs):
-            if any(s.path.exists() and s.path.samefile(output) for s in matching_files(source)):
-                raise ValueError(
-                    f"{output} is an input and is never overwritten; rename the output"
-                )
 
 
 def _as_labels(names: Sequence[str] | None) -> Labels | None:
     return {"": names} if names else None
 
 
-def _positions(table: Table, texts: Sequence[str] | None) -> set[int]:
-    """The columns that are named, each on its own or several between commas."""
-    listed = ([text] if _has(table, text) else text.split(",") for text in texts or ())
-    return {table.position(name) for names in listed for name in names}
-
-
-def _has(table: Table, name: str) -> bool:
-    return folded(name) in map(folded, table.names or ())
-
-
 def _divide(
-    table: Table, drop: set[int], categorical: set[int], target: str | None, **others: str | None
+    table: Table,
+    drop: Sequence[str],
+    categorical: Sequence[str],
+    target: str | None,
+    others: dict[str, str | None],
 ) -> Matrix:
     taken = {} if target is None else {"target": table.position(target)}
     for role, name in others.items():  # Each is a column, or else a file.
-        if name is not None and (_has(table, name) or not Source.parse(name).suffix):
+        if name is not None and (table.has(name) or not Source.parse(name).suffix):
             taken[role] = table.position(name)
+    kept = table.columns_but({*table.positions(drop), *taken.values()})
+    declared = table.positions(categorical) - {*taken.values()} | {taken.get("clusters", -1)}
     if table.names is None:
-        return Matrix(table.numbers(range(table.width)), row_labels=table.row_labels)
-    kept = sorted({*range(table.width)} - drop - {*taken.values()})
-    for j in table.identifiers(kept):
-        note(f"the column {table.names[j]!r} only numbers the rows, and is left out")
-        kept.remove(j)
-    declared = categorical - {*taken.values()} | {taken.get("clusters", -1)}
+        return Matrix(table.numbers(kept), row_labels=table.row_labels)
     frame = table.variables(read := [*kept, *{*taken.values()}], declared)
     roles = {role: frame[table.names[j]] for role, j in taken.items()}
     encoding = Encoding.of(A := frame.iloc[:, : len(kept)], intercept=True)

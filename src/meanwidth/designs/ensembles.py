@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from meanwidth.core import validation
+from meanwidth.core import frames, validation
 from meanwidth.core.arrays import EPSILON, Array, reciprocal
+from meanwidth.core.encoding import Encoding
 from meanwidth.core.memory import require_memory
 
 Entries = Callable[[Generator, tuple[int, int]], Array]
@@ -116,6 +117,8 @@ def _parameter(design: str, low: float, high: float, default: str = "") -> float
 
 def _from_array(value: Any, d: int, is_complex: bool) -> Ensemble:
     """Take a square array that looks like a covariance as one, and any other as a pilot matrix."""
+    if encoding := Encoding.of(value := frames.in_memory(value), intercept=False):
+        value = encoding.apply(value)
     array = validation.finite_array("design", value, real=not is_complex)
     if array.ndim != 2 or array.shape[1] != d:
         raise ValueError(

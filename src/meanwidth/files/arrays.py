@@ -13,8 +13,8 @@ from meanwidth.core.arrays import Array
 from meanwidth.files import containers, images
 from meanwidth.files.names import listing
 from meanwidth.files.row_labels import Labels, in_order, possible_labels
-from meanwidth.files.sources import BadFile, Source
-from meanwidth.files.tables import TABLE_SUFFIXES, Dialect, open_table
+from meanwidth.files.sources import TABLE_SUFFIXES, BadFile, Source
+from meanwidth.files.tables import Dialect, open_table
 
 _READERS: dict[str, Callable[[Source], Any]] = {
     ".npy": containers.read_npy,
@@ -52,7 +52,7 @@ def read_array(
     source = Source.parse(text)
     parts = []
     for each in matching_files(source):
-        if each.suffix in TABLE_SUFFIXES:
+        if each.is_table:
             parts.append(_table_values(each, dialect or Dialect(), labels, classes, vector, order))
             continue
         stored = read_stored(each, labels=labels or classes)
@@ -96,10 +96,10 @@ def _table_values(
     vector: bool,
     order: Labels | None,
 ) -> Array:
-    column = source.part
-    if source.suffix.startswith(".xls") and source.part:
+    sheet, column = "", source.part
+    if source.is_workbook and source.part:
         sheet, _, column = source.part.partition(":")
-        source = Source(source.path, sheet or None)
+    source = Source(source.path, sheet or None)
     if labels and dialect.header is None and not column:
         dialect = replace(dialect, header=False)  # A name looks like a label.
     wanted = [column] if column else []

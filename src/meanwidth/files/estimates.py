@@ -11,10 +11,9 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.results import Fit
 from meanwidth.files import cells
-from meanwidth.files.images import PICTURE_SUFFIXES
 from meanwidth.files.names import folded, position_of
 from meanwidth.files.sources import Source, from_extra, note
-from meanwidth.files.tables import TABLE_SUFFIXES, Dialect, open_table
+from meanwidth.files.tables import Dialect, open_table
 from meanwidth.files.writing import atomic_file
 
 _WHITE = 2**16 - 1
@@ -26,7 +25,7 @@ def require_savable(path: Path, shape: tuple[int, ...]) -> None:
     suffix = path.suffix.lower()
     if suffix not in _WRITERS:
         raise ValueError(f"cannot write {path}: its name must end in one of {' '.join(_WRITERS)}")
-    if suffix in PICTURE_SUFFIXES and (len(shape) < 2 or (suffix == ".png" and len(shape) > 2)):
+    if Source(path).is_picture and (len(shape) < 2 or (suffix == ".png" and len(shape) > 2)):
         raise ValueError(
             f"cannot write {path}: a picture needs rows and columns, but the signal has shape "
             f"{shape}; give them with --shape, as in --shape 64x64"
@@ -51,7 +50,7 @@ def save_table(table: Any, path: Path) -> None:
 
 def read_named_estimate(source: Source, names: Sequence[str], dialect: Dialect) -> Array | None:
     """The entries for these names, if the file is a table of names and values; 0 if absent."""
-    if source.suffix not in TABLE_SUFFIXES or source.part:
+    if not source.is_table or source.part:
         return None
     table = open_table(source, dialect, wanted=_NAMED_HEADER, as_text=True)
     if not set(_NAMED_HEADER) <= set(map(folded, table.names or ())):

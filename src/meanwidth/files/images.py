@@ -8,8 +8,6 @@ from meanwidth.core.arrays import Array
 from meanwidth.files.containers import require_room
 from meanwidth.files.sources import BadFile, Source, from_extra
 
-PICTURE_SUFFIXES = (".png", ".tif", ".tiff")
-
 
 def read_png(source: Source) -> Array:
     from PIL import Image, ImageSequence

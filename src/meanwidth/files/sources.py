@@ -13,6 +13,9 @@ from typing import Self
 from meanwidth.core.encoding import ReadingNote
 from meanwidth.files.names import listing, position_of
 
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *_WORKBOOK_SUFFIXES, ".parquet")
+
 
 class MissingExtra(ImportError):
     """An optional dependency is needed."""
@@ -46,6 +49,18 @@ class Source:
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
+    @property
+    def is_table(self) -> bool:
+        return self.suffix in TABLE_SUFFIXES
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.suffix in _WORKBOOK_SUFFIXES
+
+    @property
+    def is_picture(self) -> bool:
+        return self.suffix in (".png", ".tif", ".tiff")
+
     def choose(self, names: Sequence[str], kind: str) -> str:
         """The name that `part` picks, or the only one there is."""
         if not names:
@@ -63,7 +78,7 @@ class Source:
 
     def require_whole(self) -> None:
         if self.part is not None:
-            raise BadFile(f"{self.path} holds one unnamed array; leave out ':{self.part}'")
+            raise BadFile(f"{self.path} is read whole; leave out ':{self.part}'")
 
     @contextmanager
     def reading(self) -> Iterator[None]:

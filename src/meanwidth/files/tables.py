@@ -14,12 +14,9 @@ from meanwidth.core.encoding import are_words
 from meanwidth.files import cells, layout
 from meanwidth.files.containers import require_room
 from meanwidth.files.grids import HEAD_ROWS, TextGrid, WorkbookGrid
-from meanwidth.files.names import listing, position_of
+from meanwidth.files.names import folded, listing, position_of
 from meanwidth.files.sources import BadFile, Source, from_extra, note
 from meanwidth.files.totals import is_summary
-
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".xlsm", ".parquet")
 
 # A column with a name such as id, patient_id or PassengerId may number the rows.
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|row ?names?|unnamed: 0)|.*[a-z]I[dD]")
@@ -75,6 +72,14 @@ class Table:
     def width(self) -> int:
         return self.frame.shape[1]
 
+    @property
+    def empty_rows(self) -> int:
+        """How many empty rows were skipped between the first row and the last."""
+        return self.frame.index[-1] - self.frame.index[0] + 1 - len(self.frame)
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names or ())
+
     def position(self, name: str) -> int:
         if self.names is None:
             raise BadFile(
@@ -82,6 +87,23 @@ class Table:
                 "if the names are numbers"
             )
         return position_of(name, self.names, self.place)
+
+    def positions(self, texts: Sequence[str]) -> set[int]:
+        """The columns that are named, each on its own or several between commas."""
+        listed = ([text] if self.has(text) else text.split(",") for text in texts)
+        return {self.position(name) for names in listed for name in names}
+
+    def columns_but(self, excluded: Collection[int]) -> list[int]:
+        """The other columns, less any that is named like an identifier and tells all rows apart."""
+        kept = [j for j in range(self.width) if j not in excluded]
+        for j, name in enumerate(self.names or ()):
+            if _IDENTIFIER.fullmatch(name) and j in kept:
+                values = [cell for cell in self.frame.iloc[:, j] if not cells.is_missing(cell)]
+                are_whole = all(cells.is_whole(cell, self.decimal) for cell in values)
+                if are_whole and len(set(values)) == len(values):
+                    note(f"the column {name!r} only numbers the rows, and is left out")
+                    kept.remove(j)
+        return kept
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """These columns as a matrix."""
@@ -106,8 +128,8 @@ class Table:
             note(f"{self.place}: true and false in {named} are read as 1 and 0")
         if self.typed and len(matrix) > 2 and matrix.size:
             self._refuse_total(matrix)
-        if self.width == 1 and (empty := np.ptp(self.frame.index) + 1 - len(matrix)):
-            note(f"{self.place}: skipped {empty} empty row(s), which may be missing values")
+        if self.width == 1 and self.empty_rows:
+            note(f"{self.place}: skipped {self.empty_rows} empty row(s); are values missing?")
         return matrix
 
     def variables(self, columns: Sequence[int], categorical: Collection[int] = ()) -> Any:
@@ -138,17 +160,6 @@ class Table:
         column = column.map(lambda cell: cells.as_category(cell, self.decimal), na_action="ignore")
         self._refuse_gaps(column.isna().to_numpy(copy=True)[:, np.newaxis], [j])
         return column
-
-    def identifiers(self, columns: Sequence[int]) -> list[int]:
-        """Those of these columns that are named like an identifier and tell all rows apart."""
-        named = [j for j in columns if self.names and _IDENTIFIER.fullmatch(self.names[j])]
-        values = {j: [c for c in self.frame.iloc[:, j] if not cells.is_missing(c)] for j in named}
-        return [
-            j
-            for j, column in values.items()
-            if len(set(column)) == len(column)
-            and all(cells.is_whole(c, self.decimal) for c in column)
-        ]
 
     def _has_words(self, j: int) -> bool:
         column = self.frame.iloc[:, j]
@@ -222,10 +233,12 @@ def open_table(
         one_column: Whether a vector is expected.
         as_text: Whether cells stay as they are written, so that the labels 1.1 and 1.10 differ.
     """
+    if not source.is_workbook:
+        source.require_whole()
     with source.reading():
         if source.suffix == ".parquet":
             return replace(_read_parquet(source), drop_missing=dialect.drop_missing)
-        if source.suffix in TEXT_SUFFIXES:
+        if not source.is_workbook:
             grid = TextGrid(source, dialect.encoding, one_column)
             return _read_grid(grid, dialect, wanted, as_text)
         return _read_grid(WorkbookGrid(source, wanted), dialect, wanted, as_text)

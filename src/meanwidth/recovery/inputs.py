@@ -60,12 +60,12 @@ class Inputs:
             self._require_finite_where_weighted("Y", columns, array.shape)
         return columns.T
 
-    def starting_signal(self, value: Any) -> Array:
+    def starting_signal(self, value: Any, name: str = "start") -> Array:
         value = frames.in_memory(value)
-        start, d = validation.finite_array("start", value).ravel(), self.design.shape[1]
-        order = self.encoding.order("start", frames.series_labels(value)) if self.encoding else None
+        start, d = validation.finite_array(name, value).ravel(), self.design.shape[1]
+        order = self.encoding.order(name, frames.series_labels(value)) if self.encoding else None
         if order is None and start.size != d:
-            raise ValueError(f"start has {start.size} entries, but the signal has {d}")
+            raise ValueError(f"{name} has {start.size} entries, but the signal has {d}")
         return start.copy() if order is None else start[order]
 
     def by_position(self, within: Any) -> Any:

@@ -12,7 +12,7 @@ from meanwidth.report.summaries import (
     section,
     set_name,
 )
-from meanwidth.theory.diagnostics import Diagnosis
+from meanwidth.studies.diagnostics import Diagnosis
 
 _CONSTANTS = {
     "isotropy": ("isotropy defect", "lower is better"),

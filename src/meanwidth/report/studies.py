@@ -15,7 +15,8 @@ from meanwidth.report.summaries import Figures, Section, Summary, rounded, secti
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from meanwidth.studies.summary import Curve, Diagram, StudySummary
+    from meanwidth.studies.curves import Curve, Diagram
+    from meanwidth.studies.summary import StudySummary
 
 # Errors this far below the largest are exact recoveries, and would flatten the rest of a plot.
 _ROUNDING = 1e-6

@@ -9,8 +9,6 @@ from meanwidth.core.display import Displayable
 from meanwidth.studies.curves import Curve, Diagram, Sweep
 from meanwidth.studies.spec import AXES
 
-__all__ = ["Curve", "Diagram", "StudySummary", "summarise_study"]
-
 # A risk this little above the true signal's is within the solvers' default tolerance.
 _RISK_SLACK = 1e-5
 _REASONS_SHOWN = 5

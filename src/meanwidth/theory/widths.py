@@ -16,8 +16,6 @@ from meanwidth.theory.differences import ProjectedSupport
 from meanwidth.theory.estimate import Estimate, Kind, standard_error
 from meanwidth.theory.roots import crossing, fall_at
 
-__all__ = ["Estimate", "Width", "local_support", "width"]
-
 # These limit the draws for a set that cannot sample its width, where each costs many projections.
 _PLAIN_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 50_000, 8, 200
 _LARGEST_PLAIN_DIMENSION = 10**7

@@ -11,9 +11,10 @@ from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.core.display import Displayable
 from meanwidth.core.results import Check
-from meanwidth.designs import Dense, Design, as_design
+from meanwidth.designs import Dense, Design
 from meanwidth.designs.ensembles import as_ensemble
 from meanwidth.models import distance
+from meanwidth.recovery.inputs import Inputs
 from meanwidth.sets import Set
 from meanwidth.theory.arguments import least_squares, seeded, sized_set
 from meanwidth.theory.estimate import Bracket, Estimate, Kind
@@ -101,8 +102,9 @@ def diagnose(
 ) -> Diagnosis:
     """Read the constants of A beside a Gaussian matrix, and bound its processes over T - T.
 
-    A is anything that `recover` takes. The processes are taken within `radius`, the multiplier
-    one for the model's noise of level `sigma`.
+    A and T are anything that `recover` takes, and categories become indicators as in a fit without
+    an intercept. The processes are taken within `radius`, the multiplier one for the model's noise
+    of level `sigma`.
 
     Example:
         Rows of signs cannot tell one coordinate vector from another by their intensities.
@@ -111,9 +113,9 @@ def diagnose(
         >>> diagnose(signs).ok, diagnose(signs, model="phase").doubts[0].code
         (True, 'not_unique')
     """
-    design, likelihood, rng = as_design(A), least_squares(model), seeded(seed)
-    rows, d = design.shape
-    within = sized_set(T, d)
+    inputs, likelihood, rng = Inputs(A, None), least_squares(model), seeded(seed)
+    design, (rows, d) = inputs.design, inputs.design.shape
+    within = sized_set(inputs.by_position(T), d)
     radius = validation.number("radius", radius, positive=True)
     sigma = validation.number("sigma", sigma)
     if (largest_column := design.checked_scale()) == 0:

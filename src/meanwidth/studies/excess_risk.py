@@ -5,9 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from meanwidth.core import validation
-from meanwidth.core.arrays import Array, inner, squared_norm
-from meanwidth.designs import as_design
+from meanwidth.core.arrays import inner, squared_norm
+from meanwidth.recovery.inputs import Inputs
 from meanwidth.theory.arguments import least_squares
 from meanwidth.theory.estimate import Estimate, Kind
 
@@ -40,22 +39,15 @@ def excess_risk(
         >>> parts.quadratic.value, parts.multiplier.value, parts.total.value
         (1.0, -2.0, -1.0)
     """
-    design, measure = as_design(A), least_squares(model).model.measure
+    inputs, measure = Inputs(A, None), least_squares(model).model.measure
+    design, rows = inputs.design, inputs.design.shape[0]
     design.checked_scale()
-    rows, d = design.shape
-    clean = measure(design.forward(_flat("x0", x0, d)))
-    change = measure(design.forward(_flat("x", x, d))) - clean
+    clean = measure(design.forward(inputs.starting_signal(x0, "x0")))
+    change = measure(design.forward(inputs.starting_signal(x, "x"))) - clean
     quadratic = squared_norm(change) / rows
-    multiplier = -2 * inner(_flat("y", y, rows) - clean, change) / rows
+    multiplier = -2 * inner(inputs.measurements(y) - clean, change) / rows
     return ExcessRisk(
         total=Estimate(quadratic + multiplier, "diagnostic"),
         quadratic=Estimate(quadratic, "diagnostic"),
         multiplier=Estimate(multiplier, "diagnostic"),
     )
-
-
-def _flat(name: str, value: ArrayLike, length: int) -> Array:
-    array = validation.finite_array(name, value).ravel()
-    if array.size != length:
-        raise ValueError(f"{name} has {array.size} entries, but A calls for {length}")
-    return array
