@@ -79,7 +79,7 @@ class _Estimator(BaseEstimator, ABC):
         options = {each.name: given[each.name] for each in fields(Options) if each.name in given}
         fit = Job(X, y, options).fit(y, self._within())
         # An estimator is there to predict, which imprecise coefficients may do well.
-        warn_unless_ok([replace(fit, checks=tuple(c for c in fit.checks if c.code != "imprecise"))])
+        warn_unless_ok([fit], expected="imprecise")
         return fit
 
     def _inputs(self, X: Any, sample_weight: Any) -> Inputs:

@@ -29,6 +29,7 @@ from meanwidth.sets import Set, as_set
 _SLACK = 1e-3
 # Even the leanest solver holds about ten vectors of each length.
 _BYTES_PER_ROW_OR_COLUMN = 80
+_STOPPED = "stopped: A limit ended the search; x is the best point so far."
 _SEPARABLE = Check(
     "separable",
     False,
@@ -200,16 +201,17 @@ class Job:
         )
 
 
-def warn_unless_ok(fits: Sequence[Fit]) -> None:
-    """One warning, addressed to the caller of the public function, for all that are not ok."""
-    troubled = [index for index, fit in enumerate(fits) if not fit.ok]
+def warn_unless_ok(fits: Sequence[Fit], expected: str | None = None) -> None:
+    """Warn the caller of the public function once, of every doubt but an `expected` one."""
+
+    def reasons(fit: Fit) -> list[str]:
+        doubts = [str(doubt) for doubt in fit.doubts if doubt.code != expected]
+        return [_STOPPED, *doubts] if fit.status == "stopped" else doubts
+
+    troubled = [index for index, fit in enumerate(fits) if not fit.ok and reasons(fit)]
     if not troubled:
         return
-    first = fits[troubled[0]]
-    reasons = [str(doubt) for doubt in first.doubts]
-    if first.status == "stopped":
-        reasons.insert(0, "stopped: A limit ended the search; x is the best point so far.")
-    message = " ".join(reasons)
+    message = " ".join(reasons(fits[troubled[0]]))
     if len(fits) > 1:
         message = f"{len(troubled)} of {len(fits)} fits are not ok. Fit {troubled[0]}: {message}"
     warnings.warn(message, RecoveryWarning, stacklevel=3)

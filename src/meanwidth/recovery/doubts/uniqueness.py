@@ -62,7 +62,10 @@ def _dependence(local: LocalModel, ambiguous: bool, names: tuple[str, ...] | Non
     rows = problem.y.size * local.parts
     if not local.has_columns or rows * (used.size * local.parts) ** 2 > _SPAN_WORK:
         return ""
-    basis, values, _ = np.linalg.svd(local.columns(used).T, full_matrices=False)
+    columns = local.columns(used)
+    if not (ambiguous or local.exact) and _are_independent(columns):
+        return ""
+    basis, values, _ = np.linalg.svd(columns.T, full_matrices=False)
     basis, probe = basis[:, values > _INSIDE], patternless(rows)
     outside = np.abs(local.back_projected(probe - basis @ (basis.T @ probe)))[local.movable]
     spanned = local.movable[outside < _INSIDE]
@@ -84,6 +87,15 @@ def _dependence(local: LocalModel, ambiguous: bool, names: tuple[str, ...] | Non
             f"Column {named} of A is zero, or constant beside an intercept, so its entry is free."
         )
     return f"Columns {named} of A depend on each other, so a distant point fits as well."
+
+
+def _are_independent(columns: Array) -> bool:
+    """A quick test of unit columns. It says no unless their Gram matrix is clearly definite."""
+    try:
+        np.linalg.cholesky(columns @ columns.T - _INSIDE * np.eye(len(columns)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _other_fit(local: LocalModel) -> str:

@@ -1,6 +1,7 @@
 """How much the Hessian H of the free entries magnifies noise, exactly or from a probe."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -71,9 +72,10 @@ def _factored(local: LocalModel, free: Array) -> Response:
         noise = max(local.misfit / max(local.equations - len(columns), 1), local.known_noise)
         ridge += noise / (2 * local.signal)
     bending = _bending(local, free) if local.is_curved else None
-    root = inverse_root(columns if bending is None else np.hstack([columns, bending]), ridge)
+    stiffened = columns if bending is None else np.hstack([columns, bending])
+    root = np.linalg.inv(gram_factor(stiffened, ridge))
     used = len(root) - (0 if bending is None else squared_norm(root @ bending))
-    step = root.T @ (root @ _pull(local, free)) if local.is_shrunk else 0.0
+    step = root.T @ (root @ _free_score(local, free)) if local.is_shrunk else 0.0
     leverages = None
     if local.is_unbiased and columns.size * len(root) <= _TINY_GRAM:
         leverages = ((root @ columns) ** 2).sum(axis=0)
@@ -82,21 +84,18 @@ def _factored(local: LocalModel, free: Array) -> Response:
     return Response(np.einsum("ij,ij->j", root, root), used, step, leverages)
 
 
-def inverse_root(columns: Array, ridge: float) -> Array:
-    """W with W'W = inv(C C' + ridge I), for C with rows of about unit norm."""
+def gram_factor(columns: Array, ridge: float) -> Array:
+    """The lower triangle L with L L' = C C' + ridge I, for C with rows of about unit norm."""
     gram = columns @ columns.T
     gram.flat[:: len(gram) + 1] += ridge
-    try:
-        factor = np.linalg.cholesky(gram)
-    except np.linalg.LinAlgError:
-        factor = 0 * gram
-    if factor.diagonal().min(initial=1) < _LEAST_PIVOT:
-        stacked = np.vstack([columns.T, math.sqrt(ridge) * np.eye(len(gram))])
-        factor = np.transpose(np.linalg.qr(stacked, "r"))
-    return np.linalg.inv(factor)
+    with suppress(np.linalg.LinAlgError):
+        if (factor := np.linalg.cholesky(gram)).diagonal().min(initial=1) >= _LEAST_PIVOT:
+            return factor
+    stacked = np.vstack([columns.T, math.sqrt(ridge) * np.eye(len(gram))])
+    return np.transpose(np.linalg.qr(stacked, "r"))
 
 
-def _pull(local: LocalModel, free: Array) -> Array:
+def _free_score(local: LocalModel, free: Array) -> Array:
     """The score of the free real numbers, against which a ball holds them."""
     if local.exact:
         return np.zeros(free.size * local.parts)
@@ -155,4 +154,4 @@ def _probed(local: LocalModel, free: Array) -> Response:
         guess = Response(kept * local.equations / spare, count, is_guess=True)
         return unknown if local.is_curved else guess
     spreads = kept / (mean - variance / mean)
-    return Response(spreads, kept.sum(), spreads * _pull(local, free) if local.is_shrunk else 0.0)
+    return Response(spreads, kept.sum(), spreads * _free_score(local, free) if local.is_shrunk else 0.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array, blocks, squared_norm
-from meanwidth.recovery.doubts.error.curvature import UNMEASURED, inverse_root
+from meanwidth.recovery.doubts.error.curvature import UNMEASURED, gram_factor
 from meanwidth.recovery.doubts.error.local import LocalModel
 
 # The free columns may hold this many entries, unless A is dense and so holds more itself. An
@@ -47,7 +47,7 @@ def debiased(local: LocalModel) -> Debiased | None:
     ):
         return None
     columns = local.columns(free)
-    root, residual = inverse_root(columns, UNMEASURED), np.zeros(columns.shape[1])
+    root, residual = np.linalg.inv(gram_factor(columns, UNMEASURED)), np.zeros(columns.shape[1])
     residual[: problem.y.view(float).size] = local.point.residual.view(float)
     basis = root @ columns
     explained = basis @ residual

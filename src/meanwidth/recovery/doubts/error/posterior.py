@@ -1,17 +1,20 @@
 """The error under a prior that is learnt from the data, for small problems whose fit is unclear."""
 
+import math
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.recovery.doubts.error.curvature import gram_factor
 from meanwidth.recovery.doubts.error.local import LocalModel
 from meanwidth.solvers.expectation_propagation import SeparateVariances, propagate
 from meanwidth.solvers.priors import Posterior
 
 # A round may take this many multiplications, and the reduction of a tall matrix 8 times as many.
-_ROUND_WORK, _ROUNDS = 2**25, 4
+_ROUND_WORK = 2**25
+# The first rounds do most of the good. Further ones are taken while all fit in that same work.
+_LEAST_ROUNDS, _MOST_ROUNDS = 2, 4
 # The variances of the prior's components, as shares of the largest.
 _LADDER = np.r_[0, 4.0 ** np.arange(-7, 1)]
 # Each component is credited with this many entries, so that none dies out for good.
@@ -61,13 +64,14 @@ class ScaleMixture:
 
 def affords_posterior(local: LocalModel, is_plain: bool) -> bool:
     """`is_plain` says that the closed form is about as good, so that little work is worth it."""
+    work = _round_work(local)
+    small = local.has_columns and work <= _ROUND_WORK / 16**is_plain
+    return small and local.problem.budget.affords(_MOST_ROUNDS * work)
+
+
+def _round_work(local: LocalModel) -> int:
     rows, unknowns = local.problem.y.size * local.parts, local.movable.size * local.parts
-    work = min(rows, unknowns) ** 2 * max(unknowns, rows / 8)
-    return (
-        local.has_columns
-        and work <= _ROUND_WORK / 16**is_plain
-        and local.problem.budget.affords(_ROUNDS * work)
-    )
+    return min(rows, unknowns) ** 2 * max(unknowns, rows // 8)
 
 
 def posterior_error(local: LocalModel, guess: float, noise: float) -> Array | None:
@@ -99,11 +103,13 @@ def posterior_error(local: LocalModel, guess: float, noise: float) -> Array | No
     step = SeparateVariances(problem, matrix, y)
     step.variance = x * x + _WIDTH * (guess + local.misfit + least * y.size) / squared_norm(units)
     step.noise = max(noise if known is None else known, least)
-    squares = None
-    for posterior in islice(propagate(step, prior, np.zeros(x.size)), _ROUNDS):
-        squares = np.zeros(problem.d)
-        squares[movable] = local.per_entry(((x - posterior.mean) ** 2 + prior.variance) * units**2)
-        step.noise = max(step.noise if known is None else known, least)
+    mean, rounds = None, min(max(_ROUND_WORK // _round_work(local), _LEAST_ROUNDS), _MOST_ROUNDS)
+    for posterior in islice(propagate(step, prior, np.zeros(x.size)), rounds):
+        mean, step.noise = posterior.mean, max(step.noise if known is None else known, least)
+    if mean is None:
+        return None
+    squares = np.zeros(problem.d)
+    squares[movable] = local.per_entry(((x - mean) ** 2 + prior.variance) * units**2)
     return squares
 
 
@@ -111,8 +117,10 @@ def _independent_rows(matrix: Array, y: Array, equations: int) -> tuple[Array, A
     """The same problem in the fewest rows, and the noise variance if spare equations show it."""
     unknowns = matrix.shape[1]
     if equations >= unknowns + _ENOUGH_SPARE and len(y) > unknowns:
-        triangle: Any = np.linalg.qr(np.column_stack([matrix, y]), mode="r")
-        return triangle[:-1, :-1], triangle[:-1, -1], triangle[-1, -1] ** 2 / (equations - unknowns)
+        size = math.sqrt(squared_norm(y))
+        triangle = gram_factor(np.vstack([matrix.T, y / size]), 0).T
+        y = size * triangle[:, -1]
+        return triangle[:-1, :-1], y[:-1], y[-1] ** 2 / (equations - unknowns)
     if len(y) > equations:  # Centring and weights of 0 leave rows that would seem free of noise.
         basis = np.linalg.eigh(matrix @ matrix.T + np.outer(y, y))[1][:, len(y) - equations :]
         return basis.T @ matrix, basis.T @ y, None
