@@ -14,7 +14,7 @@ from .designs.ptychography import Ptychography as Ptychography
 from .models import Likelihood as Likelihood
 from .models import distance as distance
 from .recovery.many import recover_many as recover_many
-from .recovery.recover import path as path
+from .recovery.path import path as path
 from .recovery.recover import recover as recover
 from .recovery.uncertainty import Uncertainty as Uncertainty
 from .recovery.uncertainty import uncertainty as uncertainty

@@ -18,6 +18,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 
@@ -31,6 +32,11 @@ class KernelCache(caching.FunctionCache):
         self._cache_file = _CheckedFile(
             self.cache_path, self._impl.filename_base, self.stamp, lambda: _ingredients(kernel)
         )
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import its whole compiler, but compiled code needs only the runtime.
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # On a full disk the kernel still runs, from memory.

@@ -1,16 +1,17 @@
 """Many small fits over a polyhedron, as in unmixing, without a pass through Python for each."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.jit import kernel
 from meanwidth.core.results import Check, Fit
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.gate import verify_batch
+from meanwidth.recovery.dataset import Posed
+from meanwidth.recovery.gate import ZERO_LOSS, verify_batch
 from meanwidth.recovery.job import Job
 from meanwidth.recovery.noise import noise_ceiling
 from meanwidth.recovery.options import Options
@@ -24,8 +25,8 @@ _HONOURED = ("sigma", "tol", "seed", "certify")
 # A fit passes every check with room to spare if its error is below this share of the signal, it
 # explains this many noise variances for each unknown, and its residual's kurtosis is below this.
 _PRECISE, _LOUD, _LIGHT_TAILS = 0.3, 10.0, 7.0
-# A loss below this share of |y|^2 is rounding. |y|^2 has at most so many digits before or after 1.
-_ZERO, _MODERATE_DIGITS = 1e-26, 100
+# |y|^2 has at most this many digits before or after the point.
+_MODERATE_DIGITS = 100
 _PASSED = (
     Check("not_unique", True, "The columns of A are independent."),
     Check("undetectable", True, "The fit explains far more of y than it would of pure noise."),
@@ -57,72 +58,56 @@ def _is_default(value: Any, default: Any) -> bool:
     return value is default or (np.isscalar(value) and bool(value == default))
 
 
-def clear_fits(job: Job, problem: Problem, Y: Array, model: Fit) -> list[Fit | None]:
+def clear_fits(job: Job, posed: Posed, Y: Array, model: Fit) -> list[Fit | None]:
     """A fit like `model` for each row of Y. It is None where a proof or a check needs more care.
 
     The error is that of least squares, in which an entry at a bound counts for half. A ball adds
-    its shrinkage: the distance to least squares, beyond what noise explains.
+    its shrinkage: the distance to least squares, beyond what noise explains. This is cruder than
+    `face_error`, whose Python alone would take many times as long as the fit.
     """
     from meanwidth.solvers.convex.small_batch import small_batch
 
     started, A, (rows, d) = time.perf_counter(), job.design.to_array(), job.design.shape
+    problem, sigma = posed.problem, job.options.sigma
     assert problem.within.polyhedron is not None
-    region, sigma = problem.within.polyhedron.per_entry(d), job.options.sigma
+    region = problem.within.polyhedron.per_entry(d)
     with np.errstate(all="ignore"):  # A fit that overflows is not clear.
         X, multipliers, gaps = small_batch(A, Y, region, problem.project(problem.zeros()))
-        sizes = np.einsum("ij,ij->i", Y, Y)
-        verdicts = verify_batch(A, Y, X, gaps, region, problem.tol, zero := _ZERO * sizes)
-        residuals, losses, bounds, statuses = verdicts
-        inverse = np.linalg.pinv(A, 0)
+        verdicts = verify_batch(posed, Y, X, region, gaps=gaps)
+        residuals, losses = verdicts.residual, rows * verdicts.risk
+        sizes, inverse = np.einsum("ij,ij->i", Y, Y), np.linalg.pinv(A, 0)
         norms, spreads = (A * A).sum(axis=0), (inverse**2).sum(axis=1)
         noise = np.maximum(losses / (rows - d), (sigma or 0) ** 2)
         variances = np.outer(noise, spreads)
         errors = variances * (0.5 + 0.5 * ((region.lower < X) & (region.upper > X)))
         if problem.within.as_ball:
             errors += np.maximum((residuals @ inverse.T) ** 2 - variances, 0)
-        clear = errors @ norms <= _PRECISE**2 * (X * X @ norms)
+        clear = (verdicts.status == "optimal") & (errors @ norms <= _PRECISE**2 * (X * X @ norms))
         clear &= sizes - losses >= _LOUD * d * noise
-        clear &= (rows * _fourth_powers(residuals) <= _LIGHT_TAILS * losses**2) | (losses <= zero)
+        squares, exact = residuals**2, losses <= ZERO_LOSS * sizes
+        kurtosis = rows * np.einsum("ij,ij->i", squares, squares) / losses**2
+        clear &= exact | (kurtosis <= _LIGHT_TAILS)
         clear &= (np.abs(np.log10(sizes)) < _MODERATE_DIGITS) | ~Y.any(axis=1)
         if sigma is not None:
-            clear &= (
-                losses
-                <= noise_ceiling(replace(problem.observing(sigma=sigma), exact_loss=0)) + zero
-            )
-    columns = (
-        X,
-        residuals,
-        losses / rows,
-        bounds / rows,
-        np.sqrt(errors.sum(axis=1)),
-        multipliers / rows,
+            ceiling = noise_ceiling(replace(problem.observing(sigma=sigma), exact_loss=0))
+            clear &= (losses <= ceiling) | exact
+    model = replace(
+        model,
+        checks=_PASSED if sigma is None else (_EXPLAINED, *_PASSED),
+        solvers=(small_batch.__name__,),
+        seconds=(time.perf_counter() - started) / len(Y),
     )
-    shared = vars(model) | {
-        "checks": _PASSED if sigma is None else (_EXPLAINED, *_PASSED),
-        "solvers": (small_batch.__name__,),
-        "seconds": (time.perf_counter() - started) / len(Y),
-    }
-    fits: list[Fit | None] = []
-    listed = (column if column.ndim > 1 else column.tolist() for column in columns)
-    for status, is_clear, x, residual, risk, bound, error, penalty in zip(
-        statuses, clear.tolist(), *listed, strict=True
-    ):
-        if not (is_clear and status):
-            fits.append(None)
-            continue
+    penalties = {"penalty": multipliers / rows} if problem.within.as_ball else {}
+    fits = fits_like(model, error=np.sqrt(errors.sum(axis=1)), **penalties, **verdicts._asdict())
+    return [fit if is_clear else None for fit, is_clear in zip(fits, clear.tolist(), strict=True)]
+
+
+def fits_like(model: Fit, **columns: Any) -> Iterator[Fit]:
+    """Copies of a fit, each with its own value of these fields."""
+    listed = (each.tolist() if getattr(each, "ndim", 0) == 1 else each for each in columns.values())
+    for values in zip(*listed, strict=True):
         # The constructor of a frozen dataclass would take longer than the fit.
-        fits.append(fit := object.__new__(Fit))
-        fields = shared.copy()
-        fields.update(x=x, residual=residual, risk=risk, lower_bound=bound, error=error)
-        fields["status"], fields["penalty"] = status, penalty if problem.within.as_ball else None
+        fit, fields = object.__new__(Fit), vars(model).copy()
+        fields.update(zip(columns, values, strict=True))
         object.__setattr__(fit, "__dict__", fields)
-    return fits
-
-
-@kernel
-def _fourth_powers(rows: Array) -> Array:
-    sums = np.zeros(len(rows))
-    for k in range(len(rows)):
-        for value in rows[k]:
-            sums[k] += value**4
-    return sums
+        yield fit

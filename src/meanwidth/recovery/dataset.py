@@ -1,8 +1,9 @@
 """Between the user's units and the plain problem that solvers see."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from meanwidth.core.budget import Budget
 from meanwidth.core.workspace import Workspace
 from meanwidth.designs import Dense, Design
 from meanwidth.designs.derived import stack_parts
-from meanwidth.designs.row_summary import Rows
 from meanwidth.models import Likelihood
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.options import Options
@@ -48,6 +48,11 @@ class Posed:
     likelihood: Likelihood
     gain: float
     units: Array | None
+
+    @property
+    def loss_per_risk(self) -> float:
+        """The problem's loss is a sum at its own scale, and the user's risk is a mean."""
+        return self.design.shape[0] * self.gain**2
 
     def to_user(self, x: Array) -> Array:
         return x if self.units is None else x * self.units
@@ -90,20 +95,20 @@ class Dataset:
         """Other rows or weights, with the same options and precision."""
         return replace(self, design=design, weights=weights)
 
-    def pose_all(self, ys: Sequence[Array], sets: Sequence[Set]) -> list[Posed]:
-        """Each y over each set. A tall A is summarised once for all, if so many fits repay that."""
-        rows: Rows | None = None
-        if sets and self._is_worth_summarising(sets[-1], len(ys) * len(sets)):
+    def pose(self, y: Array, within: Set) -> Posed:
+        return self.posers([y], within, 1)[0](within)
+
+    def posers(self, ys: Sequence[Array], within: Set, fits: int) -> list[Callable[[Set], Posed]]:
+        """For each y, a function that poses it over a set.
+
+        A tall A is summarised once for all, if this many fits over sets like `within` repay that.
+        """
+        rows = None
+        if self._is_worth_summarising(within, fits):
             rows = self.design.summarise(np.transpose(ys), self.row_weights)
         small = self if rows is None else self.with_rows(Dense(rows.A), rows.weights)
-        return [
-            self._pose(y, small, own, within)
-            for y, own in zip(ys, ys if rows is None else rows.y.T, strict=True)
-            for within in sets
-        ]
-
-    def pose(self, y: Array, within: Set) -> Posed:
-        return self.pose_all([y], [within])[0]
+        pairs = zip(ys, ys if rows is None else rows.y.T, strict=True)
+        return [partial(self._pose, y, small, small_y) for y, small_y in pairs]
 
     def _is_worth_summarising(self, within: Set, fits: int) -> bool:
         """In memory a summary costs a Gram matrix, which must be small or needed anyway."""

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 # Rounding lets a true bound exceed the recomputed loss by no more than this share.
 _ROUNDING = 1e-6
+# In a batch, a loss below this share of |y|^2 is zero to rounding.
+ZERO_LOSS = 1e-26
+# Below this share of the columns, gathering them costs less than a product with all.
+_FEW_COLUMNS = 0.25
 
 
 class Verdict(NamedTuple):
@@ -66,19 +70,43 @@ def verify(posed: Posed, outcome: Outcome, product: Array | None = None) -> Verd
     return Verdict(x, intercept, residual, loss / rows, lower_bound, status)
 
 
-def verify_batch(
-    A: Array, Y: Array, X: Array, gaps: Array, region: Polyhedron, tol: float, zero_losses: Array
-) -> tuple[Array, Array, Array, list[Status | None]]:
-    """`verify` for least squares on each row of Y, where the loss can fall by at most `gaps`.
+class Verdicts(NamedTuple):
+    """The fields of `Verdict` for many fits. The status is "optimal", or empty without a proof."""
 
-    Returns the residuals, the losses, their bounds, and "optimal" or else None for each fit.
+    x: Array
+    intercept: Array
+    residual: Array
+    risk: Array
+    lower_bound: Array
+    status: Array
+
+
+def verify_batch(
+    posed: Posed, Y: Array, X: Array, region: Polyhedron, bounds: Any = 0.0, gaps: Any = math.inf
+) -> Verdicts:
+    """`verify` for real least squares, with a signal in each row of X and its y in each row of Y.
+
+    Each least loss over the region is known to be above `bounds`, and within `gaps` of that of X.
+    Those are sums in the user's units.
     """
-    residuals = X @ A.T
-    np.subtract(Y, residuals, out=residuals)
-    losses = np.einsum("ij,ij->i", residuals, residuals)
-    closed = (gaps <= tol * losses) | (losses <= zero_losses)
-    proved = (closed & np.isfinite(losses) & polyhedra.holds(region, X)).tolist()
-    return residuals, losses, (losses - gaps).clip(0), ["optimal" if p else None for p in proved]
+    problem, weights, design = posed.problem, posed.likelihood.row_weights, posed.design
+    x = posed.to_user(X) + 0.0
+    used = np.flatnonzero(x.any(axis=0))
+    if 0 < used.size < _FEW_COLUMNS * problem.d and design.explicit:
+        residuals = design.take_columns(used).forward(x.T[used])
+    else:
+        residuals = design.forward(x.T)
+    np.subtract(Y.T, residuals, out=residuals)
+    intercepts = np.zeros(len(X))
+    if posed.likelihood.intercept:
+        residuals -= (intercepts := weights @ residuals / weights.sum())
+    losses = np.einsum("i,ik,ik->k", weights, residuals, residuals)
+    bounds = np.maximum(np.where(bounds > losses * (1 + _ROUNDING), 0, bounds), losses - gaps)
+    zero = ZERO_LOSS * np.einsum("ki,ki,i->k", Y, Y, weights)
+    closed = (losses - bounds <= problem.tol * losses) | (losses <= zero)
+    statuses = np.where(closed & np.isfinite(losses) & polyhedra.holds(region, X), "optimal", "")
+    risks, lower_bounds = np.array([losses, np.minimum(bounds, losses)]) / weights.size
+    return Verdicts(x, intercepts, residuals.T, risks, lower_bounds, statuses)
 
 
 def verify_scan(

@@ -17,7 +17,7 @@ from meanwidth.core.results import Check, Fit, Progress, RecoveryWarning, Select
 from meanwidth.core.workspace import Workspace
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.dataset import Dataset, Posed
-from meanwidth.recovery.doubts import assess, reviewed
+from meanwidth.recovery.doubts import Assessment, assess, reviewed
 from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.gate import verify
 from meanwidth.recovery.inputs import Inputs
@@ -80,15 +80,13 @@ class Job:
         self.options.likelihood.check(used, self.options.sigma)
         return values
 
-    def pose(self, y: Array, within: Any) -> Posed:
-        return self.pose_all([y], [within], "within")[0]
+    def checked_set(self, within: Any, name: str = "within") -> Set:
+        checked = as_set(name, self.inputs.by_position(within))
+        checked.check_dimension(self.design.shape[1])
+        return checked
 
-    def pose_all(self, ys: Sequence[Array], sets: Sequence[Any], name: str) -> list[Posed]:
-        """Each y over each set, with the work on A shared among them."""
-        checked = [as_set(name, self.inputs.by_position(within)) for within in sets]
-        for within in checked:
-            within.check_dimension(self.design.shape[1])
-        return self.dataset.pose_all(ys, checked)
+    def pose(self, y: Array, within: Any) -> Posed:
+        return self.dataset.pose(y, self.checked_set(within))
 
     @property
     def is_robust(self) -> bool:
@@ -133,7 +131,7 @@ class Job:
 
     @contextmanager
     def watched(self, posed: Posed, report: Callable[..., None] | None) -> Iterator[None]:
-        """Within this block, the callback and the progress bar see the iterates of this problem."""
+        """Within this block, the callback and the progress line see the iterates of this problem."""
         self.budget.watcher = partial(self._watch, posed, report)
         try:
             yield
@@ -144,7 +142,7 @@ class Job:
         """Show an iterate, unless it belongs to some inner problem, and say whether to stop."""
         if problem.d != posed.problem.d or problem.is_quadratic != posed.problem.is_quadratic:
             return False
-        risk = loss / (self.design.shape[0] * posed.gain**2)
+        risk = loss / posed.loss_per_risk
         if report is not None:
             report(0, note=f"risk {risk:.4g}")
         if self.options.callback is None:
@@ -162,10 +160,20 @@ class Job:
         product: Array | None = None,
     ) -> Fit:
         """The fit in the user's units, once it has passed the gate and the checks."""
+        return self.assessed_fit(within, posed, outcome, selection, product)[0]
+
+    def assessed_fit(
+        self,
+        within: Set | None,
+        posed: Posed,
+        outcome: Outcome,
+        selection: Selection | None = None,
+        product: Array | None = None,
+    ) -> tuple[Fit, Assessment]:
         searched, outcome = outcome.point, reviewed(outcome, persists=self._alone)
         product = product if outcome.point is searched else None
         verdict, found = verify(posed, outcome, product), outcome.problem.within
-        per_risk = self.design.shape[0] * posed.gain**2
+        per_risk = posed.loss_per_risk
         penalty = None
         if outcome.best.penalty is not None and found.as_ball:
             penalty = outcome.best.penalty / per_risk
@@ -176,7 +184,7 @@ class Job:
         if selection is not None and selection.rule == "discrepancy":
             selection = replace(selection, risks=selection.risks / per_risk)
         assessment = assess(posed, outcome, verdict, self.inputs.names)
-        return Fit(
+        fit = Fit(
             x=verdict.x.reshape(self.design.signal_shape),
             intercept=verdict.intercept,
             within=None if within is None else found,
@@ -199,6 +207,7 @@ class Job:
             classes=self.inputs.classes,
             _predict=expected_measurements,
         )
+        return fit, assessment
 
 
 def warn_unless_ok(fits: Sequence[Fit], expected: str | None = None) -> None:

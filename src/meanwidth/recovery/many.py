@@ -82,10 +82,10 @@ def _fits(job: Job, columns: Array, within: Set | None, report: Callable[..., No
     """Small fits over a polyhedron go through one kernel, except for those that need more care."""
     if not may_batch(job, columns):
         return list(_separate_fits(job, columns, within, report))
-    problem = job.pose(job.measurements(columns[0]), within).problem
-    if not suits_batch(job, problem):
+    posed = job.pose(job.measurements(columns[0]), within)
+    if not suits_batch(job, posed.problem):
         return list(_separate_fits(job, columns, within, report))
-    fits = clear_fits(job, problem, np.asarray(columns, float), job.fit(columns[0], within))
+    fits = clear_fits(job, posed, np.asarray(columns, float), job.fit(columns[0], within))
     unclear = [k for k, fit in enumerate(fits) if fit is None]
     report(len(fits) - len(unclear))
     others = _separate_fits(job, columns[unclear], within, report)
@@ -95,8 +95,9 @@ def _fits(job: Job, columns: Array, within: Set | None, report: Callable[..., No
 def _separate_fits(
     job: Job, columns: Array, within: Set | None, report: Callable[[], None]
 ) -> Iterator[Fit]:
-    rows = columns.shape[1]
-    entries = max(_BATCH_ENTRIES, min(_LEAST_BATCH * rows, _MOST_ENTRIES))
+    rows, d = job.design.shape
+    # A summary of a tall A costs least for each fit when it takes in about d of them.
+    entries = max(_BATCH_ENTRIES, min(max(_LEAST_BATCH, d * (rows >= 8 * d)) * rows, _MOST_ENTRIES))
     for batch in blocks(len(columns), rows, entries):
         started = time.perf_counter()
         measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]
@@ -108,7 +109,8 @@ def _separate_fits(
 def _fit_batch(
     job: Job, ys: list[Array], within: Set | None, total: int, report: Callable[[], None]
 ) -> list[Fit]:
-    posed = job.pose_all(ys, [within], "within")
+    checked = job.checked_set(within)
+    posed = [pose(checked) for pose in job.dataset.posers(ys, checked, len(ys))]
     if job.is_robust:
         return [job.fit_posed(each, within) for each in posed]
     together = _solve_together(job, [each.problem for each in posed], total)

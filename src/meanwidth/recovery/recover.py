@@ -1,19 +1,17 @@
-"""`recover` and `path`."""
+"""`recover`: one design, one measurement vector and one set."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from meanwidth.core.arrays import Array
 from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit, Progress
 from meanwidth.designs import Design
 from meanwidth.models import Likelihood
-from meanwidth.models.problem import Point, Problem
-from meanwidth.recovery.driver import solve_nearby
 from meanwidth.recovery.job import Job, warn_unless_ok
+from meanwidth.recovery.options import Options
 from meanwidth.sets import Set
 
 
@@ -85,23 +83,8 @@ def recover(
         >>> fit.status, fit.support.tolist()
         ('optimal', [1, 4])
     """
-    given = {
-        "model": model,
-        "noise": noise,
-        "sigma": sigma,
-        "ridge": ridge,
-        "cv": cv,
-        "dtype": dtype,
-        "intercept": intercept,
-        "standardize": standardize,
-        "sample_weight": sample_weight,
-        "start": start,
-        "certify": certify,
-        "tol": tol,
-        "callback": callback,
-        "time_limit": time_limit,
-        "seed": seed,
-    }
+    arguments = locals()
+    given = {option.name: arguments[option.name] for option in fields(Options)}
     with progress("Recovering") as report:
         if isinstance(A, Design) and A.scan:
             from meanwidth.recovery.scans import recover_scan
@@ -111,48 +94,3 @@ def recover(
             fit = Job(A, y, given, alone=True).fit(y, within, report)
     warn_unless_ok([fit])
     return fit
-
-
-def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> list[Fit]:
-    """Fit each set in turn, starting from the fit before, with the options of `recover`.
-
-    No fit is worse than `recover` alone would give. `time_limit` covers the whole path.
-
-    Example:
-        >>> import meanwidth as mw
-        >>> A, y = mw.simulate([0, 3, 0, 0, -1, 0], n=30, sigma=0.01)
-        >>> [fit.support.tolist() for fit in mw.path(A, y, [mw.Sparse(1), mw.Sparse(2)])]
-        [[1], [1, 4]]
-    """
-    if not isinstance(sets, Iterable):
-        raise TypeError(f"sets must be a list of sets, not {sets!r}")
-    job = Job(A, y, options)
-    measured = job.measurements(y)
-    listed = list(sets)
-    steps = list(zip(listed, job.pose_all([measured], listed, "each of sets"), strict=True))
-    fits: list[Fit] = []
-    previous = None
-    with progress("Fitting the path", len(steps)) as report:
-        for within, posed in steps:
-            report()
-            if job.is_robust:
-                fits.append(job.fit_posed(posed, within))
-                continue
-            if previous is None or job.must_choose(posed):
-                outcome, selection = job.search(job.dataset, posed, neighbour=previous)
-            else:
-                start = _carried(previous, posed.problem)
-                with job.watched(posed, None):
-                    outcome, selection = solve_nearby(posed.problem, start), None
-            fits.append(job.conclude(within, posed, outcome, selection))
-            previous = outcome.point
-    warn_unless_ok(fits)
-    return fits
-
-
-def _carried(point: Point, problem: Problem) -> Array | Point:
-    """The last answer as a start; with its products, if it lies in the next set as it is."""
-    alike = point.design is problem.design and point.x.dtype == problem.dtype
-    if not (alike and np.array_equal(problem.project(point.x), point.x)):
-        return point.x
-    return point.restated(problem)

@@ -23,10 +23,18 @@ _LARGE_SHARE, _MOST = 0.1, 0.9
 
 
 class Assessment(NamedTuple):
-    """The estimated distance to the true signal in the user's units, and the checks."""
+    """The estimated distance to the true signal in the user's units, and the checks.
+
+    Attributes:
+        relative: That distance as a share of the fit, with unit columns.
+        pattern: What the residual shows of outliers or of growing noise, if anything.
+    """
 
     error: float
     checks: tuple[Check, ...]
+    local: LocalModel
+    relative: float
+    pattern: Check | None
 
 
 def reviewed(outcome: Outcome, persists: bool = False) -> Outcome:
@@ -51,7 +59,7 @@ def assess(
     problem, point = local.problem, local.point
     error = estimate_error(local)
     squares = error.squares if posed.units is None else error.squares * posed.units**2
-    precision = _precision(local, error, names)
+    precision = _precision(error.relative, _worst_columns(local, error, names))
     if problem.model.phaseless:
         from meanwidth.recovery.doubts import phase
 
@@ -61,12 +69,35 @@ def assess(
         from meanwidth.recovery.doubts import linear
 
         checks = list(linear.checks(outcome, local, not precision.passed, names))
-    if pattern := noise_pattern(posed, _telling_residual(posed, outcome, verdict), local, error):
-        checks = _with_pattern(checks, pattern)
+    pattern = noise_pattern(posed, _telling_residual(posed, outcome, verdict), local, error)
+    checks = _with_pattern(checks, pattern)
     # Where other signals fit as well, that is the cause of the error, and enough to say.
     if all(check.passed for check in checks if check.code == "not_unique"):
         checks.append(precision)
-    return Assessment(math.sqrt(squares.sum()), tuple(checks))
+    return Assessment(math.sqrt(squares.sum()), tuple(checks), local, error.relative, pattern)
+
+
+def assess_beside(
+    reference: Assessment, posed: Posed, signals: Array, losses: Array
+) -> tuple[Array, list[tuple[Check, ...]]]:
+    """The errors and checks of other fits to the same data, from those of a good and unique one.
+
+    All aim at one true signal, so each is off by the reference's error and by its own distance
+    from the reference. The two are taken as independent.
+    """
+    from meanwidth.recovery.doubts.linear import loss_checks
+
+    local, changes = reference.local, signals - reference.local.x
+    errors = np.sqrt(reference.error**2 + (posed.to_user(changes) ** 2).sum(axis=1))
+    misses = reference.relative**2 * local.signal + changes**2 @ local.scales**2
+    with np.errstate(all="ignore"):
+        relatives = np.sqrt(misses / (signals**2 @ local.scales**2))
+    unique = [check for check in reference.checks if check.code == "not_unique"]
+    counts, all_checks = np.count_nonzero(signals, axis=1).tolist(), []
+    for loss, count, relative in zip(losses.tolist(), counts, relatives.tolist(), strict=True):
+        checks = [*unique, *loss_checks(local.problem, loss, loss, count), _precision(relative)]
+        all_checks.append(tuple(_with_pattern(checks, reference.pattern)))
+    return errors, all_checks
 
 
 def _telling_residual(posed: Posed, outcome: Outcome, verdict: Verdict) -> Array:
@@ -84,25 +115,33 @@ def _telling_residual(posed: Posed, outcome: Outcome, verdict: Verdict) -> Array
     return posed.likelihood.residual(posed.design.forward(posed.to_user(x)))
 
 
-def _with_pattern(checks: list[Check], pattern: Check) -> list[Check]:
+def _with_pattern(checks: list[Check], pattern: Check | None) -> list[Check]:
     """Outliers are the cause of any poor fit, and growing noise is a remark on it."""
+    if pattern is None:
+        return checks
     fit = next((check for check in checks if check.code == pattern.code), None)
     if fit is not None and pattern.passed:
         pattern = replace(fit, message=f"{fit.message} {pattern.message}")
     return [pattern, *(check for check in checks if check is not fit)]
 
 
-def _precision(local: LocalModel, error: Error, names: tuple[str, ...] | None) -> Check:
-    passed = error.relative <= _IMPRECISE
-    size = f"about {100 * error.relative:.2g}% of" if error.relative < 0.99 else "as large as"
-    message = f"The estimated error is {size} the signal"
-    if not passed and local.signal:
-        shares = error.squares * local.scales**2
-        worst = np.flatnonzero(shares > _LARGE_SHARE * shares.sum())
-        if worst.size < shares.size and shares[worst].sum() > _MOST * shares.sum():
-            message += f", mostly in column{'s' * (worst.size > 1)} {named_columns(worst, names)}"
-    remedy = (
+def _worst_columns(local: LocalModel, error: Error, names: tuple[str, ...] | None) -> str:
+    """A clause that names the columns which hold most of a large error, if a few do."""
+    if error.relative <= _IMPRECISE or not local.signal:
+        return ""
+    shares = error.squares * local.scales**2
+    worst = np.flatnonzero(shares > _LARGE_SHARE * shares.sum())
+    if worst.size == shares.size or shares[worst].sum() <= _MOST * shares.sum():
+        return ""
+    return f", mostly in column{'s' * (worst.size > 1)} {named_columns(worst, names)}"
+
+
+def _precision(relative: float, where: str = "") -> Check:
+    size = f"about {100 * relative:.2g}% of" if relative < 0.99 else "as large as"
+    return Check(
+        "imprecise",
+        relative <= _IMPRECISE,
+        f"The estimated error is {size} the signal{where}.",
         "Take more or less noisy measurements, or choose a set that suits the signal. Predictions "
-        "of y may be good all the same."
+        "of y may be good all the same.",
     )
-    return Check("imprecise", passed, f"{message}.", remedy)

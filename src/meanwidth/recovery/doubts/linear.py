@@ -26,21 +26,22 @@ def checks(
     outcome: Outcome, local: LocalModel, imprecise: bool, names: tuple[str, ...] | None
 ) -> Iterator[Check]:
     """The losses here are the deviances of the problem's own likelihood."""
-    problem, loss, parameters = outcome.problem, outcome.point.loss, local.parameters or 0
+    problem, loss = outcome.problem, outcome.point.loss
     if completes(problem):
         yield enough_entries(local)
     else:
         yield uniqueness(local, outcome.best.ambiguous, imprecise, names)
+    # At low counts the deviance runs high and Pearson's statistic is erratic; either will do.
+    yield from loss_checks(problem, loss, min(loss, local.point.loss), local.parameters or 0)
+
+
+def loss_checks(problem: Problem, loss: float, misfit: float, parameters: int) -> Iterator[Check]:
+    """Whether the misfit is small enough to be noise, and the loss too small to be chance."""
     if problem.sigma is not None:
-        # At low counts the deviance runs high and Pearson's statistic is erratic; either will do.
-        least = min(loss, local.point.loss)
-        yield residual_check(
-            problem, least, "Enlarge the set, or check sigma and look for outliers."
-        )
-    spare = problem.equations - parameters
-    if problem.null_loss > 0 and (
-        problem.sigma or (problem.sigma is None and spare >= _LEAST_SPARE)
-    ):
+        remedy = "Enlarge the set, or check sigma and look for outliers."
+        yield residual_check(problem, misfit, remedy)
+    has_spare = problem.equations - parameters >= _LEAST_SPARE
+    if problem.null_loss > 0 and (has_spare if problem.sigma is None else problem.sigma):
         yield _detection(problem, loss, parameters)
 
 
@@ -49,7 +50,9 @@ def _detection(problem: Problem, loss: float, parameters: int) -> Check:
     explained = max(1 - loss / problem.null_loss, 0)
     if not (passed := _explains_more_than_noise(problem, loss, parameters)):
         louder = problem.sigma is not None and problem.null_loss > noise_ceiling(problem)
-        passed = louder or _a_column_stands_out(problem)
+        passed = louder or problem.derived(
+            (_a_column_stands_out, problem.likelihood), lambda: _a_column_stands_out(problem)
+        )
         if passed and explained < _NOTHING:
             message = "The fit explains none of y, although y holds more than noise."
             return Check("undetectable", False, message, "Enlarge the set, or check A and sigma.")

@@ -154,4 +154,5 @@ def _probed(local: LocalModel, free: Array) -> Response:
         guess = Response(kept * local.equations / spare, count, is_guess=True)
         return unknown if local.is_curved else guess
     spreads = kept / (mean - variance / mean)
-    return Response(spreads, kept.sum(), spreads * _free_score(local, free) if local.is_shrunk else 0.0)
+    step = spreads * _free_score(local, free) if local.is_shrunk else 0.0
+    return Response(spreads, kept.sum(), step)
