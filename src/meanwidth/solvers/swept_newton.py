@@ -106,7 +106,7 @@ class _WorkingSet:
         strengths, in_use = np.where(used, 0, parts.norms(score) / costs), np.count_nonzero(used)
         self.is_growing = np.count_nonzero(strengths > multiplier) > _FEW_VIOLATORS * in_use
         near = np.flatnonzero(strengths > (_NEAR_MISS * multiplier or _STRONG * strengths.max()))
-        used[near[largest(strengths[near], max(2 * in_use, _LEAST_BATCH))]] = True
+        used[near[largest(strengths[near], max(2 * int(in_use), _LEAST_BATCH))]] = True
         self._costs, self.members = costs[used], np.flatnonzero(used)
         self._edges = np.arange(self.members.size + 1)
         if (labels := parts.group_of) is not None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.models.problem import Problem
@@ -47,6 +46,12 @@ def _signs(size: int, seed: int = 0) -> Array:
     return np.random.default_rng(seed).choice([-1.0, 1.0], size)
 
 
+def _smoothed(values: Array, shape: tuple[int, ...], window: int) -> Array:
+    from scipy.ndimage import uniform_filter
+
+    return uniform_filter(values.reshape(shape), window).ravel()
+
+
 def spectrum(problem: Problem, shape: tuple[int, ...]) -> Spectrum:
     """This takes two products, with a probe that holds every frequency at unit strength."""
     signs, (cosines, signal) = _signs(problem.d), frequencies(shape, False, problem.is_complex)
@@ -60,7 +65,7 @@ def spectrum(problem: Problem, shape: tuple[int, ...]) -> Spectrum:
     energy, mean = squared_modulus(gains), float(gains.real.mean())
     is_filter = energy[gains.real < 0].sum() < _REVERSED * energy.sum()
     is_filter = is_filter and mean**2 < _UNEVEN * energy.mean()
-    smooth = uniform_filter(energy.reshape(shape), _FREQUENCY_WINDOW).ravel()
+    smooth = _smoothed(energy, shape, _FREQUENCY_WINDOW)
     is_flat = not is_filter and np.sqrt(smooth.clip(0)).mean() ** 2 >= _EVEN * energy.mean()
     if not periodic:
         energy = np.full(problem.d, energy.mean()) if is_flat else np.maximum(energy, smooth)
@@ -76,7 +81,7 @@ def column_scales(problem: Problem) -> Array:
     shape, rows = problem.design.signal_shape, problem.y.size
     squares = sum(squared_modulus(problem.adjoint(_signs(rows, seed))) for seed in range(2))
     window = _IMAGE_WINDOW if len(shape) > 1 else _LINE_WINDOW
-    smooth = uniform_filter(np.reshape(squares, shape), window).ravel()
+    smooth = _smoothed(np.asarray(squares), shape, window)
     if not (seen := (squares > 0) & (smooth > 0)).any():
         return np.ones(problem.d)
     if np.log(np.extract(seen, squares) / smooth[seen]).var() > _SCATTER:
