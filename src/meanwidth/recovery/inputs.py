@@ -1,12 +1,12 @@
 """The user's A, and the arrays that must agree with it."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from meanwidth.core import frames, validation
 from meanwidth.core.arrays import Array
+from meanwidth.core.caching import cached_property
 from meanwidth.core.encoding import Encoding, class_numbers, two_classes
 from meanwidth.designs import as_design
 

@@ -8,8 +8,11 @@ from meanwidth.recovery.dataset import Dataset, Posed
 from meanwidth.recovery.options import Options
 
 
-def squared_model(problem: Problem, y: Array, weights: Array | None) -> Posed:
-    """The problem with these measurements and weights under Gaussian noise, over the same set."""
+def squared_model(problem: Problem, y: Array, weights: Array | None, fits: int = 1) -> Posed:
+    """The problem with these measurements and weights under Gaussian noise, over the same set.
+
+    `fits` says how often it will be solved, which decides whether a summary of its rows pays.
+    """
     options = Options(
         model="phase" if problem.model.phaseless else "linear",
         sigma=problem.sigma,
@@ -19,7 +22,7 @@ def squared_model(problem: Problem, y: Array, weights: Array | None) -> Posed:
         seed=problem.seed,
     )
     dataset = Dataset(problem.design, weights, options, problem.budget, problem.workspace)
-    posed = dataset.pose(y, problem.within)
+    posed = dataset.posers([y], problem.within, fits)[0](problem.within)
     # A row whose information has underflowed still counts as a measurement.
     model = replace(posed.problem, n=problem.n, equations=problem.equations)
     if not problem.model.phaseless:
@@ -41,4 +44,4 @@ def quadratic_model(problem: Problem, point: Point) -> Problem:
     working = likelihood.working_response(point.z, likelihood.offset(point.z))
     if problem.model.binary:  # The noise in a yes/no outcome has no free level.
         problem = problem.observing(sigma=1.0)
-    return squared_model(problem, *working).problem
+    return squared_model(problem, *working, fits=0).problem

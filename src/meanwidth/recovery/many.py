@@ -97,7 +97,8 @@ def _separate_fits(
 ) -> Iterator[Fit]:
     rows, d = job.design.shape
     # A summary of a tall A costs least for each fit when it takes in about d of them.
-    entries = max(_BATCH_ENTRIES, min(max(_LEAST_BATCH, d * (rows >= 8 * d)) * rows, _MOST_ENTRIES))
+    least = max(_LEAST_BATCH, d) if job.options.likelihood.is_quadratic() else _LEAST_BATCH
+    entries = max(_BATCH_ENTRIES, min(least * rows, _MOST_ENTRIES))
     for batch in blocks(len(columns), rows, entries):
         started = time.perf_counter()
         measured = [job.measurements(y) for y in np.ascontiguousarray(columns[batch])]

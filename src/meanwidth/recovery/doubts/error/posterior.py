@@ -64,6 +64,8 @@ class ScaleMixture:
 
 def affords_posterior(local: LocalModel, is_plain: bool) -> bool:
     """`is_plain` says that the closed form is about as good, so that little work is worth it."""
+    if is_plain and local.equations > local.problem.unknowns:
+        return False  # With more equations than unknowns, a prior has nothing to add.
     work = _round_work(local)
     small = local.has_columns and work <= _ROUND_WORK / 16**is_plain
     return small and local.problem.budget.affords(_MOST_ROUNDS * work)
