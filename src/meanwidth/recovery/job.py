@@ -131,7 +131,7 @@ class Job:
 
     @contextmanager
     def watched(self, posed: Posed, report: Callable[..., None] | None) -> Iterator[None]:
-        """Within this block, the callback and the progress line see the iterates of this problem."""
+        """Within this block, the callback and the progress line see this problem's iterates."""
         self.budget.watcher = partial(self._watch, posed, report)
         try:
             yield
