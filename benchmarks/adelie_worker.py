@@ -11,6 +11,11 @@ import numpy as np
 import scipy.sparse
 
 adelie.logger.logger.disabled = True
+FAMILIES = {
+    "linear": adelie.glm.gaussian,
+    "logistic": adelie.glm.binomial,
+    "loglinear": adelie.glm.poisson,
+}
 loaded = {}
 for line in sys.stdin:
     request = json.loads(line)
@@ -23,16 +28,16 @@ for line in sys.stdin:
             X = np.asfortranarray(np.load(f"{folder}/A.npy"))
         loaded = {folder: (X, np.load(f"{folder}/y.npy"))}
     X, y = loaded[folder]
-    family = {"logistic": adelie.glm.binomial, "loglinear": adelie.glm.poisson}[request["model"]]
     state = adelie.grpnet(
         X,
-        family(y),
-        lmda_path=np.array([request["penalty"]]),
+        FAMILIES[request["model"]](y),
+        lmda_path=np.array(request["penalties"]),
         intercept=request["intercept"],
         tol=request["tol"],
         irls_tol=request["tol"],
         early_exit=False,
         progress_bar=False,
     )
-    x = state.betas[-1:]
-    print(json.dumps([x.indices.tolist(), x.data.tolist()]), flush=True)
+    x = state.betas[-len(request["penalties"]) :]
+    parts = (x.data, x.indices, x.indptr) if request["answer"] else ()
+    print(json.dumps([part.tolist() for part in parts]), flush=True)

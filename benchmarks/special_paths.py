@@ -68,11 +68,6 @@ def uneven(A):
     return A * np.geomspace(1e-4, 1e2, A.shape[1])
 
 
-def lapack_cholesky(gram, face, previous, factor):
-    factor[: face.size, : face.size] = np.linalg.cholesky(gram[np.ix_(face, face)])
-    return True
-
-
 def noisy_magnitudes():
     rows, columns = np.indices((64, 64))
     disc, mask = (rows - 31.5) ** 2 + (columns - 31.5) ** 2 < 32**2, np.ones((1, 64, 64))
@@ -88,7 +83,7 @@ def blas_gram(vectors, first, lower):
 
 L1, C_ORDER = mw.L1Ball, np.ascontiguousarray
 WIDE, TALL = fit(1000, 10000, 50, L1, C_ORDER), fit(20000, 500, 50, L1, C_ORDER)
-VERY_TALL, DENSE_SOLUTION = fit(50000, 200, 20, L1, correlation=0.8), fit(1000, 1000, 400, L1)
+VERY_TALL = fit(50000, 200, 20, L1, correlation=0.8)
 GROUPS, PHASE = mw.GroupSparse(20, np.arange(5000) // 5), fit(6000, 1000, model="phase", sigma=0)
 WORKING_SET, SWEEPS = "solvers.convex.working_set", "solvers.convex.coordinate_descent"
 
@@ -127,8 +122,7 @@ SHORTCUTS = {
         nothing,
         fit(3000, 20000, 150, L1),
     ),
-    "updated Cholesky factor": (f"{SWEEPS}._cholesky", lapack_cholesky, DENSE_SOLUTION),
-    "near misses": (f"{WORKING_SET}._NEAR_MISS", 1.0, WIDE),
+    "near misses": (f"{WORKING_SET}.NEAR_MISS", 1.0, WIDE),
     "pruned pool": (
         f"{WORKING_SET}._NOTABLE_GRAM",
         np.inf,

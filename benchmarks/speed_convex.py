@@ -1,8 +1,13 @@
 """Linear recovery over convex sets, beside the fastest tuned peers."""
 
+import json
 import logging
+import os
+import subprocess
+import tempfile
 from bisect import bisect
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import celer
 import cvxpy
@@ -14,6 +19,7 @@ import skglm
 import spgl1
 from scipy.sparse.linalg import aslinearoperator
 from sklearn import linear_model
+from threadpoolctl import ThreadpoolController
 
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, data_frame, real_data, strided
@@ -30,6 +36,33 @@ def loosest(call, accurate):
     """`call` at the loosest tolerance whose answer is accurate, or else at the tightest."""
     first = bisect(TOLERANCES[:-1], False, key=lambda tol: bool(accurate(call(tol))))
     return partial(call, TOLERANCES[first])
+
+
+@cache
+def adelie_worker():
+    """None unless ADELIE_PYTHON names an interpreter that has adelie, as `make bench` arranges."""
+    if python := os.environ.get("ADELIE_PYTHON"):
+        command = [python, Path(__file__).with_name("adelie_worker.py")]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, **pipes)
+    return None
+
+
+def adelie(A, y, **request):
+    """A call that gives x for each penalty. With `answer=False` no time goes into sending them."""
+    folder, sparse = tempfile.TemporaryDirectory(), scipy.sparse.issparse(A)
+    (scipy.sparse.save_npz if sparse else np.save)(f"{folder.name}/A", A)
+    np.save(f"{folder.name}/y", y)
+
+    def call(tol, answer=True):
+        given = {"folder": folder.name, "sparse": sparse, "tol": tol, "answer": answer}
+        print(json.dumps(given | request), file=adelie_worker().stdin, flush=True)
+        if not (parts := json.loads(adelie_worker().stdout.readline())):
+            return None
+        shape = (len(parts[2]) - 1, A.shape[1])
+        return scipy.sparse.csr_array(tuple(parts), shape).toarray().squeeze()
+
+    return call
 
 
 def closes_gap(A, y, ball, x):
@@ -123,6 +156,83 @@ def lasso_path(n, d, s):
 
         assert accurate(np.transpose([fit.x for fit in ours()]))
         return Contest(ours, {name: loosest(call, accurate) for name, call in calls.items()})
+
+    return contest
+
+
+def path_against_adelie(make):
+    """Both run on one thread. adelie's tolerance bounds a squared step, so it has to be tiny."""
+
+    def contest(seed):
+        if not adelie_worker():
+            raise FileNotFoundError("ADELIE_PYTHON is not set")
+        A, y, radius = make(seed)
+        A, balls = np.asfortranarray(A), list(map(mw.L1Ball, radius * np.linspace(0.02, 1, 50)))
+        ours = ThreadpoolController().wrap(limits=1)(partial(mw.path, A, y, balls))
+        penalties = [fit.penalty for fit in ours(tol=1e-11)]
+        call = adelie(A, y, model="linear", penalties=penalties, intercept=False)
+
+        def accurate(signals):
+            return len(signals) == len(balls) and all(
+                map(partial(closes_gap, A, y), balls, signals)
+            )
+
+        assert accurate([fit.x for fit in ours()])
+        peer = loosest(lambda tol, **how: call(tol**2, **how), accurate)
+        return Contest(ours, {"adelie": partial(peer, answer=False)})
+
+    return contest
+
+
+def simulated(n, d, s, correlation=0.0):
+    def make(seed):
+        A, y, x0 = problem(n, d, s, sigma=0.1, correlation=correlation, seed=seed)
+        return A, y, np.abs(x0).sum()
+
+    return make
+
+
+def centred(name, radius):
+    def make(seed):
+        A, y = real_data(name)
+        return A - A.mean(0), y - y.mean(), radius
+
+    return make
+
+
+def many_lassos(n, d, s, count):
+    """scikit-learn shares one Gram matrix among the columns of Y."""
+
+    def contest(seed):
+        A, rng = np.asfortranarray(problem(n, d, seed=seed)[0]), np.random.default_rng(seed)
+        X = rng.permuted(np.tile(np.arange(d) < s, (count, 1)), axis=1).T / s**0.5
+        Y, ball = A @ X + 0.1 * gaussian(rng, (n, count)), mw.L1Ball(s**0.5)
+        ours = partial(mw.recover_many, A, Y, ball)
+        alphas = [fit.penalty for fit in ours(tol=1e-11)]
+
+        def call(tol):
+            fit = partial(
+                linear_model.lasso_path, A, precompute=A.T @ A, tol=tol, check_input=False
+            )
+            each = zip(Y.T.copy(), Y.T @ A, alphas, strict=True)
+            return [fit(y, Xy=Xy, alphas=[alpha])[1].ravel() for y, Xy, alpha in each]
+
+        def accurate(signals):
+            return all(closes_gap(A, y, ball, x) for y, x in zip(Y.T, signals, strict=True))
+
+        return Contest(ours, {"scikit-learn, Gram": loosest(call, accurate)})
+
+    return contest
+
+
+def dense_solution(n, d, make_set):
+    """Nearly every entry is free, on correlated columns. The yardstick is A'A, not a solver."""
+
+    def contest(seed):
+        A, y, x0 = problem(n, d, sigma=0.1, correlation=0.9, seed=seed)
+        ours = partial(mw.recover, A, y, make_set(x0))
+        assert ours().status == "optimal"
+        return Contest(ours, {"one Gram matrix": lambda: A.T @ A}, "no peer")
 
     return contest
 
@@ -322,6 +432,25 @@ BENCHMARKS = [
     *(
         Benchmark(f"Path of 20 l1 balls, {n} x {d}, {s}", lasso_path(n, d, s), 2, ONCE)
         for n, d, s in ((200, 1000, 10), (1000, 5000, 30), (50000, 100, 10))
+    ),
+    *(
+        Benchmark(f"Path of 50 l1 balls on one thread, {name}", path_against_adelie(make), 2, ONCE)
+        for name, make in (
+            ("200 x 1000, 10", simulated(200, 1000, 10)),
+            ("1000 x 10000, 50", simulated(1000, 10000, 50)),
+            ("1000 x 10000, 50, correlation 0.9", simulated(1000, 10000, 50, 0.9)),
+            ("riboflavin", centred("riboflavin", 3)),
+            ("gasoline", centred("gasoline", 150)),
+        )
+    ),
+    Benchmark("50 l1 fits with one A, 50000 x 100, 10", many_lassos(50000, 100, 10, 50), 2, ONCE),
+    *(
+        Benchmark(f"Dense solution, {name}, {n} x {d}", dense_solution(n, d, make), 0.33, ONCE)
+        for name, make in (
+            ("l1 ball", lambda x0: mw.L1Ball(np.abs(x0).sum())),
+            ("box", lambda x0: mw.Box(-x0.std(), x0.std())),
+        )
+        for n, d in ((3800, 500), (12000, 1600))
     ),
     Benchmark("l1 ball, complex 200 x 1000, 10", against_spgl1(dense(200, 1000, 10, complex)), 2),
     Benchmark(

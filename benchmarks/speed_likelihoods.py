@@ -1,11 +1,6 @@
 """Yes/no outcomes, counts and photons, beside the fastest tuned peers."""
 
-import json
-import os
-import subprocess
-import tempfile
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import abess
 import numpy as np
@@ -16,37 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, real_data
-from benchmarks.speed_convex import GAP, loosest
+from benchmarks.speed_convex import GAP, adelie, adelie_worker, loosest
 from meanwidth.models import as_likelihood
 from tests.support import SHARED, gaussian, problem
-
-
-@cache
-def adelie_worker():
-    """None unless ADELIE_PYTHON names an interpreter that has adelie, as `make bench` arranges."""
-    if python := os.environ.get("ADELIE_PYTHON"):
-        command = [python, Path(__file__).with_name("adelie_worker.py")]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    return None
-
-
-def adelie(A, y, **request):
-    folder, worker, sparse = (
-        tempfile.TemporaryDirectory(),
-        adelie_worker(),
-        scipy.sparse.issparse(A),
-    )
-    (scipy.sparse.save_npz if sparse else np.save)(f"{folder.name}/A", A)
-    np.save(f"{folder.name}/y", y)
-
-    def call(tol):
-        line = json.dumps({"folder": folder.name, "sparse": sparse, "tol": tol, **request})
-        print(line, file=worker.stdin, flush=True)
-        x, (places, values) = np.zeros(A.shape[1]), json.loads(worker.stdout.readline())
-        x[places] = values
-        return x
-
-    return call
 
 
 def l1_contest(A, y, model, radius):
@@ -75,7 +42,7 @@ def l1_contest(A, y, model, radius):
 
     calls = {"skglm": prox_newton} | ({} if intercept else {"liblinear": liblinear})
     if adelie_worker():
-        calls["adelie"] = adelie(A, y, model=model, penalty=alpha, intercept=intercept)
+        calls["adelie"] = adelie(A, y, model=model, penalties=[alpha], intercept=intercept)
     return Contest(ours, {name: loosest(call, accurate) for name, call in calls.items()})
 
 

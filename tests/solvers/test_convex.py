@@ -14,6 +14,7 @@ from support import codes, gaussian, operator, problem
 import meanwidth as mw
 from meanwidth.recovery.job import Job
 from meanwidth.recovery.routes.convex import TABLE
+from meanwidth.solvers.convex.barrier import Barrier
 from meanwidth.solvers.convex.interior_point import interior_point
 from meanwidth.solvers.projected_gradient import projected_gradient
 
@@ -149,6 +150,15 @@ def test_the_interior_point_method_leaves_exact_zeros_and_a_tight_ball(field):
         expected = mw.recover(A, y, ball, tol=1e-12).x
         assert ball.is_tight(x) and mw.distance(x, expected) < 1e-5
         assert ball.structure_dimension(x) == ball.structure_dimension(expected)
+
+
+def test_the_barrier_has_derivatives_wherever_it_is_finite():
+    A, y, _ = problem(10, 64)
+    ball = mw.NuclearBall(1, (8, 8))
+    barrier = Barrier(Job(A, y, {}).pose(y, ball).problem)
+    on_boundary = [x / ball.size_of(x) for x in gaussian(np.random.default_rng(0), (60, 64))]
+    inside = [x for x in on_boundary if np.isfinite(barrier.value(x))]
+    assert inside and all(np.isfinite(barrier.derivatives(x)[1]).all() for x in inside)
 
 
 def test_a_descent_that_rests_far_from_the_optimum_has_not_converged():

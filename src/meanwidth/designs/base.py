@@ -79,6 +79,8 @@ class Design(ABC):
     """Whether a column costs much less than a product."""
     by_columns: bool = False
     """Whether a dense design is stored column by column, so that taking some is a plain copy."""
+    summarised_rows: int = 0
+    """If it is a summary, the rows that it stands for, whose size sets the memory of a fit."""
     single_precision: bool = False
     """Whether the user gave it in single precision, so that exact data fit only that well."""
 

@@ -24,7 +24,7 @@ _ROUGH_NORMS = (1e-15, 1e15)
 # second number if the matrix is stored by columns.
 _GATHER_COST, _COPY_COST = 48, 6
 # From this many rows for each column, and this many entries, a summary repays its factorisation.
-_TALL, _LEAST_SUMMARISED = 8, 2**16
+_TALL, _LEAST_SUMMARISED = 5, 2**16
 _REMEDY = "Pass A as an operator, a sparse matrix or a Dask array."
 
 
@@ -34,7 +34,8 @@ class Dense(Design):
     array: Array
     dense = explicit = True
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Array, summarised_rows: int = 0) -> None:
+        self.summarised_rows = summarised_rows
         self.single_precision = array.dtype.char in "efF"
         self.is_complex = array.dtype.kind == "c"
         floating = array.dtype.char in "fFdD" and array.dtype.isnative
@@ -127,7 +128,7 @@ class Screened(Dense):
     _copy: list[Design] | None = None
 
     def __init__(self, plain: Dense) -> None:
-        super().__init__(plain.array)
+        super().__init__(plain.array, plain.summarised_rows)
         self._plain = plain
 
     @property

@@ -24,7 +24,7 @@ class Adjusted(Design):
         self.shape, self.by_columns = inner.shape, inner.by_columns
         self.is_complex, self.complex_signals = inner.is_complex, inner.complex_signals
         self.dense, self.explicit = inner.dense, inner.explicit
-        self.single_precision = inner.single_precision
+        self.single_precision, self.summarised_rows = inner.single_precision, inner.summarised_rows
         if squared_column_norms is not None:
             self.squared_column_norms = squared_column_norms
 

@@ -10,7 +10,7 @@ from meanwidth.core.jit import kernel, square
 from meanwidth.core.threads import in_bands
 
 # A product reads so fast that, in deciding on threads, this many bytes count as one entry.
-_BYTES_PER_ENTRY = 12
+_BYTES_PER_ENTRY = 8
 _CACHED_ROWS = 16
 
 
@@ -64,9 +64,11 @@ def measure_columns(
 @kernel
 def dot_rows(matrix: Array, vector: Array, out: Array) -> None:
     """out = M vector, summed in the precision of `out`, which starts at zero."""
-    last = len(matrix) - 1
-    for i in range(0, last + 1, 4):  # Four rows share each reading of the vector.
-        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    last, quarter = len(matrix) - 1, (len(matrix) + 3) // 4
+    # Four rows share each reading of the vector. Far apart, they make four long streams to fetch.
+    for i in range(quarter):
+        second, third = min(i + quarter, last), min(i + 2 * quarter, last)
+        fourth = min(i + 3 * quarter, last)
         a, b, c, d = matrix[i], matrix[second], matrix[third], matrix[fourth]
         with_a = with_b = with_c = with_d = out[i]
         for j in range(vector.size):
@@ -80,15 +82,15 @@ def dot_rows(matrix: Array, vector: Array, out: Array) -> None:
 @kernel
 def combine_rows(matrix: Array, rows: Array, factors: Array, out: Array) -> None:
     """Add factors_i M_i to `out` for each i in `rows`."""
-    whole = rows.size - rows.size % 4
-    for k in range(0, whole, 4):
-        a, b, c, d = matrix[rows[k]], matrix[rows[k + 1]], matrix[rows[k + 2]], matrix[rows[k + 3]]
-        of_a, of_b = factors[rows[k]], factors[rows[k + 1]]
-        of_c, of_d = factors[rows[k + 2]], factors[rows[k + 3]]
+    quarter = rows.size // 4
+    for k in range(quarter):
+        p, q, r, s = rows[k], rows[k + quarter], rows[k + 2 * quarter], rows[k + 3 * quarter]
+        a, b, c, d = matrix[p], matrix[q], matrix[r], matrix[s]
+        of_a, of_b, of_c, of_d = factors[p], factors[q], factors[r], factors[s]
         for j in range(out.size):
             first = of_a * _widen(a[j]) + of_b * _widen(b[j])
             out[j] += first + of_c * _widen(c[j]) + of_d * _widen(d[j])
-    for i in rows[whole:]:
+    for i in rows[4 * quarter :]:
         a, of_a = matrix[i], factors[i]
         for j in range(out.size):
             out[j] += of_a * _widen(a[j])

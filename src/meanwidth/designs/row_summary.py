@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, read_only
-from meanwidth.core.jit import dot, kernel
+from meanwidth.core.jit import kernel
+from meanwidth.designs.row_kernels import dot_rows, product
 from meanwidth.designs.tall_columns import TallColumns
 
 # A Gram matrix gives a column to the accuracy of QR if this share of it lies outside the others.
@@ -94,36 +95,43 @@ def _factor(columns: TallColumns) -> Array:
     return factor
 
 
-@kernel
 def _pivoted_cholesky(gram: Array, least_share: float) -> tuple[Array, Array]:
     """The factor and its pivots, for as long as a column has this share outside those taken.
 
-    SciPy's routine would wake a second pool of BLAS threads, which then fights NumPy's for cores.
+    SciPy's routine would wake a second pool of BLAS threads, which then fights ours for cores.
     """
-    size = len(gram)
-    rows, left, pivots = np.zeros((size, size)), np.empty(size), np.empty(size, np.intp)
-    for j in range(size):
-        left[j] = gram[j, j]
-    for rank in range(size):
+    rows, order = np.zeros(gram.shape), np.arange(len(gram))
+    rank = _eliminate(gram, least_share, rows, order, gram.diagonal().copy())
+    return rows[order.argsort()].T, order[:rank]
+
+
+@kernel
+def _eliminate(gram: Array, least_share: float, rows: Array, order: Array, left: Array) -> int:
+    """Fill in the lower triangle `rows` of the columns in pivoted `order`, and return the rank."""
+    for rank in range(len(gram)):
         pivot, most = -1, least_share
-        for j in range(size):
-            if gram[j, j] > 0 and left[j] > most * gram[j, j]:
-                pivot, most = j, left[j] / gram[j, j]
+        for a in range(rank, len(gram)):
+            whole = gram[order[a], order[a]]
+            if whole > 0 and left[order[a]] > most * whole:
+                pivot, most = a, left[order[a]] / whole
         if pivot < 0:
-            return rows.T, pivots[:rank]
-        pivots[rank], length, left[pivot] = pivot, math.sqrt(left[pivot]), -np.inf
-        rows[pivot, rank] = length
-        for j in range(size):
-            if left[j] > -np.inf:
-                rows[j, rank] = (gram[pivot, j] - dot(rows[j, :rank], rows[pivot])) / length
-                left[j] -= rows[j, rank] ** 2
-    return rows.T, pivots
+            return rank
+        order[rank], order[pivot] = order[pivot], order[rank]
+        for b in range(rank):
+            rows[rank, b], rows[pivot, b] = rows[pivot, b], rows[rank, b]
+        rows[rank, rank] = length = math.sqrt(left[order[rank]])
+        known = np.zeros(len(gram) - rank - 1)
+        dot_rows(rows[rank + 1 :], rows[rank, :rank], known)
+        for a in range(rank + 1, len(gram)):
+            rows[a, rank] = (gram[order[rank], order[a]] - known[a - rank - 1]) / length
+            left[order[a]] -= rows[a, rank] ** 2
+    return len(gram)
 
 
 def _levelled(factor: Array) -> Array:
     """The other columns, after the reflection and scaling that turn the first into ones."""
-    first, count = factor[:, 0], len(factor)
+    first, count = factor[:, 0].copy(), len(factor)
     level = -math.copysign(math.sqrt(first @ first / count), first.sum())
     mirror = first - level
-    reflected = factor[:, 1:] - np.outer(mirror, 2 * (mirror @ factor[:, 1:]) / (mirror @ mirror))
-    return reflected / level
+    factor.T[:] -= np.outer(2 * product(factor.T, mirror) / (mirror @ mirror), mirror)
+    return factor[:, 1:] / level

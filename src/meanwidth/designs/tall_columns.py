@@ -9,15 +9,15 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 from meanwidth.core.threads import in_bands
-from meanwidth.designs.gram import add_products
+from meanwidth.designs.gram import PRODUCTS_PER_ENTRY, add_products, add_products_in_bands, mirror
 
 # A block of rows stays in the cache, yet is long enough for those sums to be worth setting up.
 _BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 256
 # The numbers in a line of the cache.
 _LINE = 8
-# In deciding on threads, an entry counts once for every so many columns that it is multiplied by.
-_COLUMNS_PER_READING = 64
-# A thread takes at least this many rows for each column, so that its result is small beside them.
+# In deciding on threads, to load an entry counts as reading this many.
+_LOAD_COST = 3
+# A band of rows has this many for each column, so that its Gram matrix is small beside them.
 _ROWS_PER_COLUMN = 4
 
 
@@ -47,16 +47,20 @@ class TallColumns:
         length = max(_BLOCK_ENTRIES // size, _LEAST_ROWS)
         length += (_LINE - length) % (2 * _LINE)  # An odd number of lines spreads over the cache.
 
+        # With too few rows to divide among threads, they share each product instead.
+        long = count >= _ROWS_PER_COLUMN**2 * size
+        multiply = add_products if long else add_products_in_bands
+
         def work(band: slice) -> Array:
             lower, block = np.zeros((size - first, size)), _aligned_zeros(size, length)
             for start in range(band.start, band.stop, length):
                 self._load(start, min(start + length, band.stop), block)
                 if mixtures.size:
                     np.matmul(mixtures, block[: self.width], out=block[self.width :])
-                add_products(block, first, lower)
+                multiply(block, first, lower)
             return lower
 
-        readings = count * size * (1 + (size - first) // _COLUMNS_PER_READING)
+        readings = count * size * (_LOAD_COST + (size - first) // PRODUCTS_PER_ENTRY) * long
         return reduce(operator.iadd, in_bands(work, count, readings, _ROWS_PER_COLUMN * size))
 
     def _load(self, start: int, stop: int, block: Array) -> None:
@@ -69,7 +73,8 @@ class TallColumns:
 
 
 def _mirrored(lower: Array) -> Array:
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    mirror(square := np.ascontiguousarray(lower), 0, len(lower))
+    return square
 
 
 def _aligned_zeros(count: int, length: int) -> Array:

@@ -106,7 +106,8 @@ class Dataset:
         rows = None
         if self._is_worth_summarising(within, fits):
             rows = self.design.summarise(np.transpose(ys), self.row_weights)
-        small = self if rows is None else self.with_rows(Dense(rows.A), rows.weights)
+        count = self.design.shape[0]
+        small = self if rows is None else self.with_rows(Dense(rows.A, count), rows.weights)
         pairs = zip(ys, ys if rows is None else rows.y.T, strict=True)
         return [partial(self._pose, y, small, small_y) for y, small_y in pairs]
 

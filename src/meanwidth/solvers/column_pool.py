@@ -7,18 +7,20 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, blocks
 from meanwidth.core.jit import kernel, square
+from meanwidth.core.threads import in_bands
 from meanwidth.designs import Design
-from meanwidth.designs.gram import add_products
+from meanwidth.designs.gram import add_products_in_bands, mirror
+from meanwidth.designs.row_kernels import product
 from meanwidth.models.problem import Problem
 
 # Any design may keep this many entries; a dense one may keep most of a copy of itself.
 _FREE_ENTRIES = 2**22
 _SPARSE_OR_MATRIX_FREE_ENTRIES = 2**25
 _DENSE_SHARE = 0.65
-# BLAS would wake its threads for fewer multiplications, and they would then spin on a core.
-_SMALL_GRAM = 2**25
 # Columns are fetched this many entries at a time, so that the temporary copy stays small.
 _BLOCK_ENTRIES = 2**18
+# To fetch an entry takes as long as to read this many in order.
+_FETCH_COST = 12
 # Storage grows by this factor. The operating system provides no page until it is written.
 _GROWTH = 8
 
@@ -28,7 +30,8 @@ def _allowance(design: Design) -> int:
     if not design.dense:
         return _SPARSE_OR_MATRIX_FREE_ENTRIES
     share = _DENSE_SHARE / (1 + design.single_precision)
-    return max(_FREE_ENTRIES, int(share * math.prod(design.shape)))
+    rows, d = design.shape
+    return max(_FREE_ENTRIES, int(share * max(rows, design.summarised_rows) * d))
 
 
 def pool_capacity(design: Design) -> int:
@@ -99,15 +102,13 @@ class ColumnPool:
                 self._make_room(self._columns.size + 2 * size * size)
                 self._gram = _enlarged(self._gram[:old, :old], (size, size))
             gram, columns = self._gram, self.columns
-            if (new - old) * columns.size <= _SMALL_GRAM and not self._design.is_complex:
-                gram[old:new, :new] = 0
-                add_products(columns, old, gram[old:])
-                _mirror(gram, old, new)
+            if self._design.is_complex:
+                gram[old:new, :new] = columns[old:].conj() @ columns.T
+                gram[:old, old:new] = gram[old:new, :old].conj().T
             else:
-                added = columns[old:].conj()
-                np.matmul(added, columns[old:].T, out=gram[old:new, old:new])
-                gram[old:new, :old] = across = added @ columns[:old].T
-                gram[:old, old:new] = across.conj().T
+                gram[old:new, :new] = 0
+                add_products_in_bands(columns, old, gram[old:])
+                mirror(gram, old, new)
             self.covered = new
         return self._gram
 
@@ -120,9 +121,15 @@ class ColumnPool:
             self._make_room(room * rows + self._columns.size + 2 * max(self._gram.size, new * new))
             self._columns = _enlarged(self.columns, (room, rows))
         norms = np.empty(len(indices))
-        for block in blocks(len(indices), rows, _BLOCK_ENTRIES):
-            fetched = np.ascontiguousarray(self._design.columns(indices[block]))
-            _normalise(fetched, self._columns[old:][block], norms[block])
+
+        def fetch(band: slice) -> None:
+            own, units, lengths = indices[band], self._columns[old:][band], norms[band]
+            for block in blocks(len(own), rows, _BLOCK_ENTRIES):
+                fetched = np.ascontiguousarray(self._design.columns(own[block]))
+                _normalise(fetched, units[block], lengths[block])
+
+        # The products of a user's operator may not be safe to run side by side.
+        in_bands(fetch, len(indices), _FETCH_COST * len(indices) * rows * self._design.dense)
         self.indices = np.concatenate([self.indices, indices])
         self.norms = np.concatenate([self.norms, norms])
 
@@ -148,24 +155,21 @@ class ColumnPool:
         self._gram[: covered.size, : covered.size] = self._gram[covered[:, None], covered]
         self.indices, self.norms = self.indices[places], self.norms[places]
 
+    def combine(self, coefficients: Array) -> Array:
+        """The sum of the real unit columns, each times its coefficient."""
+        return product(self.columns.T, coefficients)
+
     def correlate(self, vector: Array) -> Array:
         """<column, vector> for each unit column."""
-        if self._design.is_complex:
+        if self._design.is_complex or vector.dtype != float or vector.ndim > 1:
             return (self.columns @ vector.conj()).conj()
-        return self.columns @ vector
+        return product(self.columns, vector)
 
 
 def _enlarged(used: Array, shape: tuple[int, int]) -> Array:
     storage = np.empty(shape, used.dtype)
     storage[: used.shape[0], : used.shape[1]] = used
     return storage
-
-
-@kernel
-def _mirror(gram: Array, old: int, new: int) -> None:
-    for i in range(old, new):
-        for j in range(i):
-            gram[j, i] = gram[i, j]
 
 
 @kernel

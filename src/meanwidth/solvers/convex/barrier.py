@@ -35,7 +35,8 @@ class Barrier:
 
     def value(self, x: Array) -> float:
         """The barrier up to a constant. It is infinite outside the ball."""
-        values = _joined([np.linalg.svd(stack, compute_uv=False) for stack in self._matrices(x)])
+        # Without its vectors the SVD rounds otherwise, and could admit an x with no slack.
+        values = _joined([np.linalg.svd(stack).S for stack in self._matrices(x)])
         if (slack := self._slack(values)) <= 0:
             return math.inf
         return -np.log(slack + np.hypot(slack, values)).sum() - (values.size + 1) * math.log(slack)

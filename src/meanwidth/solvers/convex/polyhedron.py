@@ -18,6 +18,20 @@ def polyhedron_of(problem: Problem) -> Polyhedron:
     return polyhedron.per_entry(problem.d)
 
 
+def in_units(region: Polyhedron, scales: Array) -> Polyhedron:
+    """The polyhedron of the entries times positive `scales`."""
+    lower, upper, costs, budget, spend_all = region
+    return Polyhedron(lower * scales, upper * scales, costs / scales, budget, spend_all)
+
+
+def from_units(region: Polyhedron, scales: Array, entries: Array) -> Array:
+    """The way back to `region`. An entry at a bound gets that bound exactly."""
+    x = np.minimum(np.maximum(entries / scales, region.lower), region.upper)
+    np.copyto(x, region.lower, where=entries <= region.lower * scales)
+    np.copyto(x, region.upper, where=entries >= region.upper * scales)
+    return x
+
+
 @kernel
 def reduced_gradient(x: float, score: float, lower: float, upper: float, price: float) -> float:
     """The rate at which the Lagrangian falls as one entry moves, signed by the way it should go.

@@ -8,7 +8,7 @@ from meanwidth.core.arrays import Array
 from meanwidth.core.jit import dot, kernel, subtract
 from meanwidth.sets.descriptions import Polyhedron
 from meanwidth.solvers.convex.active_set import _STEPS_PER_COLUMN, _Face, _load, _pivot
-from meanwidth.solvers.convex.polyhedron import reduced_gradient
+from meanwidth.solvers.convex.polyhedron import from_units, in_units, reduced_gradient
 
 
 class Batch(NamedTuple):
@@ -31,11 +31,9 @@ def small_batch(A: Array, Y: Array, region: Polyhedron, start: Array) -> Batch:
     """
     norms = np.linalg.norm(A, axis=0)
     basis, triangle = np.linalg.qr(A / norms)
-    lower, upper, costs = region.lower * norms, region.upper * norms, region.costs / norms
-    unit = region._replace(lower=lower, upper=upper, costs=costs)
+    unit = in_units(region, norms)
     entries, multipliers, rates = _fit_each(triangle.T.copy(), Y @ basis, unit, start * norms)
-    signals = np.where(entries <= lower, region.lower, entries / norms)
-    signals = np.where(entries >= upper, region.upper, signals).clip(region.lower, region.upper)
+    signals = from_units(region, norms, entries)
     unspent = region.budget - np.abs(signals) @ region.costs
     gaps = ((rates @ np.linalg.inv(triangle)) ** 2).sum(axis=1) + 2 * np.abs(multipliers * unspent)
     return Batch(signals, multipliers, gaps)

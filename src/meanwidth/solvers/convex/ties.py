@@ -12,7 +12,7 @@ from meanwidth.solvers.column_pool import ColumnPool
 from meanwidth.solvers.convex.polyhedron import Polyhedron
 
 # Correlations this close, relative to the column and the residual, count as equal.
-_TIED = 1e-9
+TIED = 1e-9
 # Products this close, relative to their size, come from the same column.
 _IDENTICAL = 1e-13
 
@@ -28,7 +28,7 @@ def has_tie(
     x, (lower, upper, costs, budget, spend_all) = point.x, region
     squares, movable = problem.design.squared_column_norms, lower < upper
     used = (x != 0) & (lower < x) & (x < upper)
-    slack = not (spend_all or problem.penalty) and inner(costs, np.abs(x)) < budget * (1 - _TIED)
+    slack = not (spend_all or problem.penalty) and inner(costs, np.abs(x)) < budget * (1 - TIED)
     if (slack or not budget) and not squares.all() and movable[squares == 0].any():
         return True
     if multiplier is None:
@@ -36,7 +36,7 @@ def has_tie(
         prices = np.zeros(len(pool)) if slack else costs[pooled] * reciprocal(pool.norms)
         return _has_copy(pool.columns, used[pooled], movable[pooled], prices)
     surplus = np.where(lower < 0, np.abs(point.score), point.score) - multiplier * costs
-    tied = (surplus * surplus < (_TIED**2 * point.loss) * squares) & movable & ~used
+    tied = (surplus * surplus < (TIED**2 * point.loss) * squares) & movable & ~used
     if not tied.any():
         return False
     suspects = np.flatnonzero(used | tied)

@@ -5,6 +5,7 @@ leaves sparse columns sparse, and it has no face on which to solve exactly.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,12 +26,13 @@ from meanwidth.solvers.convex.ties import has_tie
 from meanwidth.solvers.roles import Refined
 
 _MAX_ROUNDS = 200
-# Sweeps over correlated columns of the second length cost as much as the Gram matrix of this many.
-_FEW_COLUMNS, _LONG_COLUMNS = 800, 5000
+# From the first length on, the rounds of a search cost as much as a summary of so many columns, and
+# each pooled column as much as the third number of them.
+_LONG_COLUMNS, _FEW_COLUMNS, _POOLED_COST = 5000, 600, 4
 # Admitting fewer columns than this saves less than another round costs. Beyond it, a round admits
 # these shares of the rows or of the columns, whichever is less, or of the support.
 _LEAST_BATCH = 48
-_ROW_SHARE, _COLUMN_SHARE, _SUPPORT_SHARE = 1 / 10, 1 / 8, 1 / 2
+_ROW_SHARE, _COLUMN_SHARE, _SUPPORT_SHARE, _SHARE_IF_ALL_USED = 1 / 10, 1 / 8, 1 / 2, 2
 # This many exact solves in a row may fail to close the gap. Each refines the one before.
 _MAX_REFINEMENTS = 3
 # An updated residual may be off by this share of itself, or of the loss that counts as zero.
@@ -39,7 +41,7 @@ _DRIFT, _EXACT_DRIFT = 1e-8, 1e-2
 # columns outside the pool that break their optimality conditions.
 _FEW, _FEW_PER_USED = 32, 0.15
 # The pool then takes in the columns that would be violators at this share of the multiplier.
-_NEAR_MISS = 0.9
+NEAR_MISS = 0.9
 # A Gram matrix of this many multiplications is worth shrinking, and worth doing without.
 _NOTABLE_GRAM, _COSTLY_GRAM = 2**20, 2**25
 # To fetch an entry and sweep over it takes as long as this many multiplications in BLAS.
@@ -52,33 +54,31 @@ def solve_on_working_set(
     """Alternate an inner solve with one pass over A that finds the columns most worth admitting.
 
     While many columns violate their optimality conditions, both may be rough. A tall A is
-    searched through a summary of its rows if its columns are few and long, or if the pool cannot
-    hold those that are needed.
+    searched through a summary of its rows once that costs less than the pool, or if the pool cannot
+    hold the columns that are needed.
     """
-    prefers_summary = problem.d <= _FEW_COLUMNS and problem.y.size >= _LONG_COLUMNS
-    if prefers_summary and (refined := _on_summary(problem, start, exactly, roughly)):
-        return refined
     search = _Search(problem, start)
     if search.begin(roughly) and (part := search.finish(exactly, may_approximate=bool(roughly))):
         return search.conclusion(part)
     best = min(problem.at(search.inside()), start, key=lambda point: point.loss)
-    refined = _on_summary(problem, best, exactly, roughly) if search.out_of_room else None
-    return refined or Refined(best, converged=False)
-
-
-def _on_summary(
-    problem: Problem, start: Point, exactly: InnerSolver, roughly: InnerSolver | None
-) -> Refined | None:
-    if not problem.budget.affords(problem.y.size * problem.d**2):
-        return None
-    if (rows := problem.design.summarise(problem.y, np.ones(problem.y.size))) is None:
-        return None
-    root = np.sqrt(rows.weights[0])
-    small = replace(
-        problem.observing(y=root * rows.y), design=Dense(root * rows.A), tol=problem.tol / 2
-    )
-    refined = solve_on_working_set(small, small.at(start.x), exactly, roughly)
+    if (small := search.summary) is None:
+        return Refined(best, converged=False)
+    refined = solve_on_working_set(small, small.at(best.x), exactly)
     return replace(refined, point=problem.at(refined.point.x))
+
+
+def _summarised(problem: Problem) -> Problem | None:
+    """The problem on a summary of its rows, which is kept for the next fit of the same y."""
+    kept: dict[str, Any] = problem.derived(_summarised, dict)
+    count, d = problem.design.shape
+    if kept.get("y") is not problem.y:
+        affordable = problem.budget.affords(count * d * d)
+        if not (affordable and (rows := problem.design.summarise(problem.y, np.ones(count)))):
+            return None
+        problem.workspace.release(kept.get("design"))
+        root = np.sqrt(rows.weights[0])
+        kept.update(y=problem.y, design=Dense(root * rows.A, count), target=root * rows.y)
+    return replace(problem.observing(y=kept["target"]), design=kept["design"], tol=problem.tol / 2)
 
 
 class _Search:
@@ -90,8 +90,8 @@ class _Search:
     def __init__(self, problem: Problem, start: Point) -> None:
         self._problem, self._region, self._point = problem, polyhedron_of(problem), start
         self._pool = shared_pool(problem)
-        self._multiplier, self._violators, self.out_of_room = problem.penalty, 0, False
-        self._proved = False
+        self._multiplier, self._violators, self._proved = problem.penalty, 0, False
+        self.summary: Problem | None = None
 
     def begin(self, roughly: InnerSolver | None) -> bool:
         """Fill the pool for the first exact solve, through rough ones if there is such a solver."""
@@ -157,13 +157,13 @@ class _Search:
     def _hold_start(self) -> bool:
         """Pool the support of the start, and estimate its multiplier."""
         problem, pool, x = self._problem, self._pool, self._point.x
-        if not (support := int(np.count_nonzero(x))):
+        if self._outgrows(support := int(np.count_nonzero(x))):
+            return False
+        if not support:
             if len(pool) and problem.d > problem.y.size:
                 # Those columns served an unrelated fit.
                 self._drop_unused()
             return True
-        if self._runs_out_of_room(support):
-            return False
         missing = x != 0
         missing[pool.indices] = False
         if len(pool) + np.count_nonzero(missing) > pool.capacity:
@@ -178,9 +178,10 @@ class _Search:
     def _solve(self, solver: InnerSolver, approximate: bool) -> Restricted | None:
         if self._problem.budget.exhausted():
             return None
-        part = Restricted.of(self._pool, self._region, self._point, self._multiplier, approximate)
+        part = Restricted(self._pool, self._region, self._point, self._multiplier)
+        part.approximate = approximate
         solved = solver(part, self._problem)
-        self._point = Point(self._problem, part.signal(self._region), residual=part.residual)
+        self._point = Point(self._problem, part.signals(part.x), residual=part.residual)
         self._multiplier = part.multiplier
         return part if solved else None
 
@@ -202,7 +203,7 @@ class _Search:
         if point.loss <= problem.zero_loss:
             point.x = problem.without_rounding_entries(point.x)
         point.x = self.inside()
-        point.z = (point.x[pool.indices] * pool.norms) @ pool.columns
+        point.z = pool.combine(point.x[pool.indices] * pool.norms)
         drift = squared_norm(problem.y - point.z - point.residual)
         if is_last or drift <= _DRIFT**2 * point.loss + _EXACT_DRIFT * problem.zero_loss:
             return True
@@ -226,7 +227,7 @@ class _Search:
 
     def _gather_near_misses(self, correlations: Array) -> bool:
         """Trade pooled columns that are far from being violators for others that are near."""
-        multiplier, pooled = _NEAR_MISS * self._multiplier, self._pool.indices
+        multiplier, pooled = NEAR_MISS * self._multiplier, self._pool.indices
         scores = self._screen(correlations, multiplier)
         if self._pool.gram_cost > _NOTABLE_GRAM:
             near = np.abs(correlations[pooled]) >= multiplier * self._region.costs[pooled]
@@ -240,18 +241,23 @@ class _Search:
             return False
         if len(pool) + count > pool.capacity:
             self._drop_unused()
-        if count and self._runs_out_of_room(len(pool)):
+        if count and self._outgrows(len(pool), count):
             return False
         if count:
             pool.add(largest(scores, min(count, pool.capacity - len(pool))))
         return True
 
-    def _runs_out_of_room(self, columns: int) -> bool:
-        self.out_of_room = self._pool.capacity <= min(columns, self._problem.d - 1)
-        if self.out_of_room:
-            # Whatever comes next needs the memory.
+    def _outgrows(self, held: int, wanted: int = 0) -> bool:
+        """Whether the pool is full, or gives way to a summary of the rows that costs less."""
+        problem = self._problem
+        if full := self._pool.capacity <= min(held, problem.d - 1):
+            self._pool.clear()  # Whatever comes next needs the memory.
+        costly = problem.d <= _FEW_COLUMNS + _POOLED_COST * (held + wanted)
+        if full or (costly and problem.y.size >= _LONG_COLUMNS):
+            self.summary = _summarised(problem)
+        if self.summary:
             self._pool.clear()
-        return self.out_of_room
+        return full or self.summary is not None
 
     def _drop_unused(self) -> None:
         self._pool.keep(self._point.x[self._pool.indices] != 0)
@@ -263,9 +269,8 @@ class _Search:
             # With no budget to keep them out, half of the entries move.
             return max(_LEAST_BATCH, rows)
         support = np.count_nonzero(self._point.x)
-        return int(
-            max(_LEAST_BATCH, min(_ROW_SHARE * rows, _COLUMN_SHARE * d), _SUPPORT_SHARE * support)
-        )
+        share = _SUPPORT_SHARE if support < len(self._pool) else _SHARE_IF_ALL_USED
+        return int(max(_LEAST_BATCH, min(_ROW_SHARE * rows, _COLUMN_SHARE * d), share * support))
 
 
 @kernel

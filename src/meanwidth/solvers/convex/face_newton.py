@@ -1,0 +1,195 @@
+"""Newton steps on the faces of a polyhedron, through the Gram matrix G of unit columns.
+
+On a face the optimum solves G dx = A'r - m c, with the multiplier m set by the budget. Entries that
+then break their conditions change sides, and the step is repeated. That is the primal-dual
+active-set method of Hintermüller, Ito and Kunisch (2003).
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from meanwidth.core.arrays import Array
+from meanwidth.core.jit import kernel, subtract
+from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face
+from meanwidth.solvers.convex.polyhedron import Polyhedron, reduced_gradient
+from meanwidth.solvers.convex.restricted import Restricted
+from meanwidth.solvers.convex.sweeps import sweep_entries
+
+# Sweeps for a first guess at the face stop once one moves the fit by this share of the residual.
+# Each failed guess tightens it by a factor, and doubles the sweeps.
+_GUESS, _TIGHTENING = 2e-3, 10
+_SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
+# Reduced gradients below this share of the residual are lost in the rounding of the Gram matrix.
+_NEGLIGIBLE = 1e-11
+# Cholesky pivots of unit columns below this leave too few digits, so QR takes over.
+_SMALLEST_PIVOT = 1e-5
+
+
+class FaceNewton:
+    """Solves a restricted problem, and keeps its Cholesky factor for the next budget or penalty.
+
+    Attributes:
+        shift: The sum of all steps. It keeps digits that x rounds away, which the residual needs.
+    """
+
+    def __init__(self, inner: Restricted) -> None:
+        self._inner, self._gram, count = inner, inner.pool.gram, inner.x.size
+        self._correlations = inner.pool.correlate(inner.residual)
+        self._loss, self.shift = float(np.square(inner.residual).sum()), np.zeros(count)
+        self._factor = np.empty((min(count, inner.residual.size),) * 2)
+        self._members = np.full(count + 1, -1)  # The factored columns, up to the first -1.
+
+    def solve(self, penalty: float, stop: Callable[[], bool]) -> bool:
+        """Step from the face of the last solve if there was one, or else from one that is swept."""
+        inner, x = self._inner, self._inner.x
+        if self._members[0] >= 0 and self._step(penalty):
+            return True
+        for guess in range(_GUESSES):
+            before, state = x.copy(), (inner.region, penalty, inner.multiplier, self._loss)
+            effort = (_GUESS / _TIGHTENING**guess, _SWEEPS << guess)
+            inner.multiplier, self._loss, _ = sweep_entries(
+                self._gram, True, self._correlations, x, *state, *effort
+            )
+            self.shift += x - before
+            if (solved := self._step(penalty)) or stop():
+                break
+        return solved
+
+    def _step(self, penalty: float) -> bool:
+        """Newton steps from the current face. Only success changes the point."""
+        inner, negligible = self._inner, _NEGLIGIBLE * math.sqrt(max(self._loss, 0))
+        x, shift, correlations = inner.x.copy(), self.shift.copy(), self._correlations.copy()
+        # Small entries are the likeliest to leave, and coming last they spoil little of the factor.
+        order = (-np.abs(x)).argsort()
+        multiplier = _newton(
+            self._gram, self._factor, self._members, order, inner.pool.norms, x, shift,
+            correlations, inner.region, penalty, negligible,
+        )  # fmt: skip
+        if math.isnan(multiplier):
+            return False
+        self._loss -= (shift - self.shift) @ (correlations + self._correlations)
+        inner.x[:], inner.multiplier = x, multiplier
+        self.shift, self._correlations = shift, correlations
+        return True
+
+
+@kernel
+def _newton(
+    gram: Array,
+    factor: Array,
+    members: Array,
+    order: Array,
+    norms: Array,
+    x: Array,
+    shift: Array,
+    correlations: Array,
+    region: Polyhedron,
+    penalty: float,
+    negligible: float,
+) -> float:
+    """Step until no entry changes sides; return the multiplier, or NaN on failure."""
+    signs = face_signs(x, region, norms)
+    for _ in range(_NEWTON_STEPS):
+        unlisted, shared = signs.copy(), 0
+        while members[shared] >= 0 and signs[members[shared]]:
+            unlisted[members[shared]] = 0
+            shared += 1
+        size = shared
+        for j in order:
+            if unlisted[j]:
+                members[size] = j
+                size += 1
+        face, members[size] = members[:size], -1
+        usable = size <= len(factor) and (size > 0 or not region.spend_all)
+        if not (usable and _cholesky(gram, face, shared, factor)):
+            members[shared] = -1
+            break
+        multiplier, changes = _newton_step(
+            gram, factor, face, signs, x, shift, correlations, region, penalty, negligible
+        )
+        if not changes:
+            return multiplier
+    return math.nan
+
+
+@kernel
+def face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
+    """The sign of each free entry, and 0 for the others."""
+    signs = np.zeros(x.size)
+    for j in range(x.size):
+        at_kink = x[j] == 0 and (region.costs[j] > 0 or norms[j] == 0)
+        if region.lower[j] < x[j] < region.upper[j] and not at_kink:
+            signs[j] = -1.0 if x[j] < 0 else 1.0
+    return signs
+
+
+@kernel
+def _cholesky(gram: Array, face: Array, shared: int, factor: Array) -> bool:
+    """Extend the factor of the first `shared` columns of the face to all of them."""
+    last = face.size - 1
+    for first in range(shared, face.size, 4):  # Four rows share each reading of an earlier one.
+        places = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        p, q, r, s = factor[places[0]], factor[places[1]], factor[places[2]], factor[places[3]]
+        for b in range(places[3] + 1):
+            earlier = factor[b]
+            with_p = with_q = with_r = with_s = 0.0
+            for c in range(b):
+                with_p += p[c] * earlier[c]
+                with_q += q[c] * earlier[c]
+                with_r += r[c] * earlier[c]
+                with_s += s[c] * earlier[c]
+            for a, total in zip(places, (with_p, with_q, with_r, with_s)):  # noqa: B905
+                left = gram[face[a], face[b]] - total
+                if a == b and not left > _SMALLEST_PIVOT**2:
+                    return False
+                factor[a, b] = left / earlier[b] if a > b else math.sqrt(left) if a == b else 0.0
+    return True
+
+
+@kernel
+def _newton_step(
+    gram: Array,
+    factor: Array,
+    face: Array,
+    signs: Array,
+    x: Array,
+    shift: Array,
+    correlations: Array,
+    region: Polyhedron,
+    penalty: float,
+    negligible: float,
+) -> tuple[float, int]:
+    """Solve on the face and update `signs`; return the multiplier and how many changed sides."""
+    gains, steps = np.empty(face.size), np.empty(face.size)
+    unspent = region.budget
+    for j in range(x.size):
+        unspent -= region.costs[j] * abs(x[j]) * (signs[j] == 0)
+    for a, j in enumerate(face):
+        gains[a], steps[a] = correlations[j], signs[j] * region.costs[j]
+        unspent -= steps[a] * x[j]
+    solve_lower(factor, gains)
+    multiplier = solve_on_face(factor, gains, steps, unspent, region.spend_all, penalty)
+    for a, j in enumerate(face):
+        x[j] += steps[a]
+        shift[j] += steps[a]
+        subtract(correlations, steps[a], gram[j])
+
+    changes = 0
+    for j in range(x.size):
+        if signs[j] == 0:
+            price = multiplier * region.costs[j]
+            rate = reduced_gradient(x[j], correlations[j], region.lower[j], region.upper[j], price)
+            if abs(rate) > negligible:
+                signs[j] = 1.0 if (x[j] or rate) > 0 else -1.0
+                changes += 1
+    for j in face:
+        lower, upper = face_interval(region, j, signs[j])
+        if not lower <= x[j] <= upper:
+            bound = min(max(x[j], lower), upper)
+            shift[j] += bound - x[j]
+            subtract(correlations, bound - x[j], gram[j])
+            x[j], signs[j] = bound, 0.0
+            changes += 1
+    return multiplier, changes
