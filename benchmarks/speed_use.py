@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import Lasso, OrthogonalMatchingPursuit
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +17,7 @@ from benchmarks.harness import Benchmark, Contest, data_frame
 from benchmarks.speed_convex import closes_gap, loosest
 from meanwidth.estimators import BestSubsetRegressor, L1BallRegressor
 from tests.imaging import intensities, random_masks
-from tests.support import gaussian, problem
+from tests.support import SHARED, gaussian, problem
 
 SCRATCH = tempfile.TemporaryDirectory()
 DATA = (
@@ -93,6 +94,19 @@ def command_line(n, d, s, suffix, seed):
     return processes(command, "a script", script)
 
 
+def real_table(copies, seed):
+    """The bike-share table, with its two columns of words, repeated to 90 MB."""
+    table = pd.read_csv(SHARED / "data" / "bikeshare.csv").drop(columns=["casual", "registered"])
+    pd.concat([table] * copies).to_csv(Path(SCRATCH.name, "bikes.csv"), index=False)
+    alpha = mw.recover(table, table.pop("bikers"), mw.L1Ball(600), intercept=True).penalty
+    script = (
+        "import pandas; from sklearn.linear_model import Lasso; A = pandas.read_csv('bikes.csv'); "
+        f"y = A.pop('bikers'); Lasso({alpha}).fit(pandas.get_dummies(A, drop_first=True), y)"
+    )
+    command = "-m meanwidth recover bikes.csv --target bikers --set l1:600"
+    return processes(command.split(), "a script", script)
+
+
 def dense_fit(n, d, s, within=None, **setting):
     A, y, x0 = problem(n, d, s, sigma=0.1, **setting)
     within = within and within.resized(within.size_of(x0))
@@ -158,6 +172,7 @@ BENCHMARKS = [
             (1000, 10000, 50, "npy"),
         )
     ),
+    Benchmark("`meanwidth recover`, l1, bike share x 200, .csv", partial(real_table, 200), 2, [0]),
     two_cores("l1 ball, 200 x 1000", partial(dense_fit, 200, 1000, 10, mw.L1Ball())),
     two_cores("l1 ball, 3000 x 20000", partial(dense_fit, 3000, 20000, 150, mw.L1Ball())),
     two_cores("l1 ball, 100000 x 100", partial(dense_fit, 100000, 100, 10, mw.L1Ball())),

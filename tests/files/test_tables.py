@@ -1,5 +1,6 @@
 import csv
 import io
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -301,6 +302,16 @@ def test_no_row_is_lost_below_any_top(saved, top, end):
     assert read(saved(text.replace("\n", end)))[1] == [[i + 0.5, i] for i in range(80)]
 
 
+def test_a_long_column_of_words_is_examined_once_for_each_word(saved, monkeypatch):
+    path = saved("id,ward,smoker,y\n" + "".join(f"{i},w{i % 3},TRUE,0.5\n" for i in range(9000)))
+    for name in ("to_number", "is_missing", "is_empty"):
+        monkeypatch.setattr(cells, name, mock.Mock(wraps=getattr(cells, name)))
+    table = open_table(Source.parse(path), Dialect())
+    frame = table.variables(table.columns_but(()))
+    assert frame.iloc[-1].to_dict() == {"ward": "w2", "smoker": 1, "y": 0.5}
+    assert max(f.call_count for f in (cells.to_number, cells.is_missing, cells.is_empty)) < 3000
+
+
 def test_a_late_flaw_in_a_file_that_is_parsed_in_pieces(saved):
     body = "a,y\n" + "1.5,2\n" * 300_000
     table = open_table(Source.parse(saved(body + "\N{MINUS SIGN}1,3\n")), Dialect())
@@ -339,6 +350,7 @@ def test_a_category_may_be_called_average(saved, labels, last, is_summary):
         pd.date_range("2020", periods=4),
         pd.to_timedelta([1, 2, 3, 4], "ns"),
         pd.array([True, False, None, True]),
+        pd.Series([[1], [2, 3], [4], [5]]),
     ],
     ids=lambda column: str(column.dtype),
 )

@@ -107,15 +107,15 @@ class Encoding:
         frame = frame.set_axis(self.columns, axis=1)
         for name, known in self.categories.items():
             codes, values = pd.factorize(frame[name])
-            labels = np.array([*map(_label, values), ""], object)[codes]
-            codes = pd.Index(known).get_indexer(labels)
-            for label in labels[codes < 0][:1]:
+            labels = [*map(_label, values), ""]
+            if (places := pd.Index(known).get_indexer(labels)[codes]).min(initial=0) < 0:
+                label = labels[codes[places.argmin()]]
                 cause = f"the category {label!r}, which the fit has not seen"
                 raise ValueError(
                     f"A has {cause if label else 'a missing value'}, in its column {name!r} at row "
-                    f"{codes.argmin()}"
+                    f"{places.argmin()}"
                 )
-            frame[name] = pd.Categorical.from_codes(codes, known)
+            frame[name] = pd.Categorical.from_codes(places, known)
         if self.categories:
             frame = pd.get_dummies(frame, prefix_sep="=", columns=list(self.categories))
         return frame[list(self.names)]
@@ -162,9 +162,11 @@ def _categories(name: str, column: Any) -> tuple[str, ...] | None:
         ordered = column if str(column.dtype) == "category" else column.astype(object)
         labels = map(_label, pd.factorize(ordered, sort=True)[1])
         return tuple(dict.fromkeys(filter(None, labels))) or None
-    if column.empty or not isinstance(column.iloc[0], str) or not are_words(column.unique()):
+    if column.empty or not isinstance(column.iloc[0], str):
         return None
-    found = sorted(set(map(_label, column.unique())) - {""})
+    if not are_words(distinct := column.unique().tolist()):
+        return None
+    found = sorted(set(map(_label, distinct)) - {""})
     if len(found) == len(column):
         return ()
     if len(found) > max(_MANY_CATEGORIES, len(column) / 2):

@@ -29,7 +29,8 @@ def to_number(cell: Cell, decimal: str) -> complex | None:
     """The finite number in the cell, written with this decimal mark; None if there is none."""
     if type(cell) in (int, float):
         return float(cell) if math.isfinite(float(cell)) else None
-    cell = str(cell)
+    if (cell := str(cell))[:1].isalpha():
+        return None
     if "_" not in cell and (decimal == "." or "." not in cell):  # `float` takes either.
         try:
             return to_number(float(cell.replace(decimal, ".")), decimal)
@@ -77,11 +78,6 @@ def is_number(cell: Cell) -> bool:
 def is_text(cell: Cell) -> bool:
     is_truth = len(str(cell).strip()) > 1 and truth_digit(cell)  # T and F are also names.
     return not (is_number(cell) or is_missing(cell) or _is_infinite(cell) or is_truth)
-
-
-def is_whole(cell: Cell, decimal: str) -> bool:
-    value = to_number(cell, decimal)
-    return isinstance(value, float) and value.is_integer()
 
 
 def is_fraction(cell: Cell) -> bool:

@@ -1,15 +1,16 @@
 """The cells of a text table or a spreadsheet, before any meaning is given to them."""
 
 import csv
-import io
 import itertools
 import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from mmap import ACCESS_READ, mmap
+from typing import Any, NamedTuple, TextIO
 
 import charset_normalizer
+import numpy as np
 
 from meanwidth.core.memory import require_memory
 from meanwidth.files import cells
@@ -22,6 +23,7 @@ HEAD_ROWS = 50
 # This much of each such row tells how its cells are separated.
 _SAMPLED_CHARACTERS = 300
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_UTF8 = "utf_8_sig"  # This reads UTF-8 with a byte-order mark or without one.
 _PLAIN_LINE = re.compile(rb'(?:[^"\r\n]|(?<! )"[^"\r\n]*")++\r?\n')
 # From this many columns on, parsing in pieces costs more than it saves.
 _WIDE = 1000
@@ -40,79 +42,83 @@ class TextGrid:
     """`one_column` says that a line such as 1,5 is expected to hold one number, not two."""
 
     def __init__(self, source: Source, encoding: str | None, one_column: bool) -> None:
-        self.place, size = str(source.path), source.path.stat().st_size
+        self._path, self.place, size = source.path, str(source.path), source.path.stat().st_size
         require_memory(f"Reading {source.path}", _TEXT_MEMORY * size, _TOO_LARGE)
-        self._path, self._utf8 = source.path, source.path.read_bytes()
-        self._is_ascii = self._utf8.isascii() and not encoding
-        if not self._is_ascii:
-            self._utf8 = _as_utf8(self._utf8, encoding, self.place)
-        head = list(itertools.islice(filter(str.strip, self._lines()), HEAD_ROWS))
-        self._separator = _separator([line[:_SAMPLED_CHARACTERS] for line in head])
-        if one_column and self._separator == "," and _is_column_with_decimal_commas(head):
-            note(f"{source.path}: read as one column with decimal commas")
-            self._separator = ";"
-        self.usual_decimal: str | None = "," if self._separator == ";" else "."
-        # Between commas, only a cell in quotation marks can hold a comma.
-        self.bare_commas = self._separator == "," and b'"' not in self._utf8
+        with self._path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            self._encoding = _encoding_of(content, encoding, self.place)
+            with self._open() as lines:
+                head = list(itertools.islice(filter(str.strip, lines), HEAD_ROWS))
+            self._separator = _separator([line[:_SAMPLED_CHARACTERS] for line in head])
+            if one_column and self._separator == "," and _is_column_with_decimal_commas(head):
+                note(f"{source.path}: read as one column with decimal commas")
+                self._separator = ";"
+            self.usual_decimal: str | None = "," if self._separator == ";" else "."
+            # Between commas, only a cell in quotation marks can hold a comma.
+            other_mark = {",": b'"', ";": b"."}.get(self._separator, b",")
+            self.lacks_other_mark = content.find(other_mark) < 0
+            self._is_plain = self._encoding == _UTF8 and bool(_PLAIN_LINE.match(content))
         # R labels each row with a word or its number, which it quotes unless it is told not to.
         first = head[-1].split()[0] if head else ""
         is_label = cells.is_text(first) or first == str(len(head) - 1)
         self.may_be_from_r = first.startswith('"') or (self._separator.isspace() and is_label)
 
-    def _lines(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self._utf8), "utf-8")
+    def _open(self) -> TextIO:
+        return self._path.open(encoding=self._encoding)
 
     def rows(self) -> Iterator[Row]:
         """The rows that are not empty."""
-        return _filled_rows(_reader(self._lines(), self._separator))
+        with self._open() as lines:
+            yield from _filled_rows(_reader(lines, self._separator))
 
     def frame(self, first: int, width: int, decimal: str | None) -> Any:
         """The rows from number `first` on. A column of plain numbers is parsed, given a mark."""
         import pandas as pd
 
-        try:
-            frame = self._parsed(first - 1, width, decimal)
-        except pd.errors.ParserError:  # A row far down may be longer than all those above it.
-            width = max(map(len, _reader(self._lines(), self._separator)))
-            frame = self._parsed(first - 1, width, decimal)
-        return frame.set_axis(frame.index + first)
-
-    def _parsed(self, skipped: int, width: int, decimal: str | None) -> Any:
-        import pandas as pd
-
-        lines = self._lines()
-        top = list(itertools.islice(_reader(lines, self._separator), skipped))
-        # pandas uses several threads only on a file that it opens itself. It must then skip the
-        # top of the file too, which it miscounts after odd quotation marks or line ends.
-        plain = self._is_ascii and len(top) <= 1 and _PLAIN_LINE.match(self._utf8)
         # Before version 3.1, pandas may get the last digit wrong unless it is told otherwise.
         old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
-                self._path if plain else lines,
-                sep=self._separator,
-                skipinitialspace=True,
-                skiprows=len(top) if plain else 0,
-                skip_blank_lines=False,
-                names=range(width),
-                low_memory=width < _WIDE,
-                dtype=None if decimal else str,
-                decimal=decimal or ".",
-                keep_default_na=False,
-                na_values=[""],
-                **({"float_precision": "round_trip"} if old else {}),
-            )
+        # pandas uses several threads only on a file that it opens itself. It must then skip the
+        # top of the file too, which it miscounts after odd quotation marks or line ends.
+        by_name = self._is_plain and first <= 2
+
+        def parsed(width: int) -> Any:
+            mixed_types = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+            with self._open() as lines, mixed_types:
+                top = list(itertools.islice(_reader(lines, self._separator), first - 1))
+                return pd.read_csv(
+                    self._path if by_name else lines,
+                    sep=self._separator,
+                    skipinitialspace=True,
+                    skiprows=len(top) if by_name else 0,
+                    skip_blank_lines=False,
+                    names=range(width),
+                    low_memory=width < _WIDE,
+                    dtype=None if decimal else str,
+                    decimal=decimal or ".",
+                    keep_default_na=False,
+                    na_values=[""],
+                    **({"float_precision": "round_trip"} if old else {}),
+                )
+
+        try:
+            frame = parsed(width)
+        except pd.errors.ParserError:  # A row far down may be longer than all those above it.
+            with self._open() as lines:
+                frame = parsed(max(map(len, _reader(lines, self._separator))))
+        frame.index += first
+        return frame
 
 
-def _as_utf8(content: bytes, encoding: str | None, place: str) -> bytes:
-    allowed = [encoding] if encoding else _ENCODINGS
+def _encoding_of(content: mmap, stated: str | None, place: str) -> str:
+    if not stated and np.frombuffer(content, np.uint8).max() < 128:
+        return _UTF8  # This saves a copy of a large file.
+    allowed = [stated] if stated else _ENCODINGS
     # Numbers show no language, so nothing is sampled: the first valid encoding is taken.
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=allowed, threshold=math.inf, steps=1, chunk_size=1
+    found = charset_normalizer.from_bytes(
+        content[:], cp_isolation=allowed, threshold=math.inf, steps=1, chunk_size=1
     ).best()
-    if decoded is None:
-        raise BadFile(f"{place} is not text in the encoding {encoding}")
-    return decoded.output("utf_8")
+    if found is None:
+        raise BadFile(f"{place} is not text in the encoding {stated}")
+    return _UTF8 if found.encoding == "utf_8" else found.encoding
 
 
 def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -150,7 +156,7 @@ def _is_column_with_decimal_commas(lines: list[str]) -> bool:
 class WorkbookGrid:
     """The sheet that `source` names, or the only one with numbers and the `wanted` columns."""
 
-    usual_decimal, bare_commas, may_be_from_r = None, False, False
+    usual_decimal, lacks_other_mark, may_be_from_r = None, False, False
 
     def __init__(self, source: Source, wanted: Sequence[str]) -> None:
         size = source.path.stat().st_size

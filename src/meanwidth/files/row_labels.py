@@ -20,7 +20,7 @@ def possible_labels(table: Table, read: Collection[int]) -> Labels:
     """The labels of the rows, and each column that is not read and tells all rows apart."""
     unread = sorted({*range(table.width)} - {*read})
     columns = {table.names[j]: table.frame.iloc[:, j] for j in unread} if table.names else {}
-    found = {name: column for name, column in columns.items() if column.astype(str).is_unique}
+    found = {name: column for name, column in columns.items() if column.is_unique}
     return {folded(name): column for name, column in (found | table.row_labels).items()}
 
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -98,12 +98,20 @@ class Table:
         kept = [j for j in range(self.width) if j not in excluded]
         for j, name in enumerate(self.names or ()):
             if _IDENTIFIER.fullmatch(name) and j in kept:
-                values = [cell for cell in self.frame.iloc[:, j] if not cells.is_missing(cell)]
-                are_whole = all(cells.is_whole(cell, self.decimal) for cell in values)
-                if are_whole and len(set(values)) == len(values):
+                column = self.frame.iloc[:, j].dropna()
+                column = column[~_where(column, cells.is_missing)]
+                if column.is_unique and (self._as_numbers(column).real % 1 == 0).all():
                     note(f"the column {name!r} only numbers the rows, and is left out")
                     kept.remove(j)
         return kept
+
+    def _as_numbers(self, column: Any) -> Array:
+        """The number in each cell, or NaN."""
+        if column.dtype.kind in "iuf":
+            return column.to_numpy(float)
+        codes, distinct = column.factorize()
+        values = [cells.to_number(cell, self.decimal) for cell in [*distinct.tolist(), ""]]
+        return np.array([np.nan if value is None else value for value in values])[codes]
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """These columns as a matrix."""
@@ -113,12 +121,11 @@ class Table:
             if dtype.name == "category":
                 raise self._refusal(0, columns[k], "the column holds categories, not quantities")
             if dtype.kind not in "iuf":
-                column = picked.iloc[:, k].tolist()
-                if all(cells.truth_digit(cell) or cells.is_missing(cell) for cell in column):
-                    column = [cells.truth_digit(cell) or "" for cell in column]
+                distinct = _distinct(column := picked.iloc[:, k])
+                if all(cells.truth_digit(cell) or cells.is_missing(cell) for cell in distinct):
+                    column = column.map({cell: cells.truth_digit(cell) for cell in distinct})
                     truths.append(columns[k])
-                values = [cells.to_number(cell, self.decimal) for cell in column]
-                picked.isetitem(k, np.array([np.nan if v is None else v for v in values]))
+                picked.isetitem(k, self._as_numbers(column))
         is_complex = any(dtype.kind == "c" for dtype in picked.dtypes)
         matrix = picked.to_numpy(complex if is_complex else float)
         if not np.isfinite(matrix).all():
@@ -156,8 +163,11 @@ class Table:
         return self._words(j).to_numpy() if self._has_words(j) else self.numbers([j]).ravel()
 
     def _words(self, j: int) -> Any:
-        column = self.frame.iloc[:, j].reset_index(drop=True)
-        column = column.map(lambda cell: cells.as_category(cell, self.decimal), na_action="ignore")
+        import pandas as pd
+
+        codes, distinct = self.frame.iloc[:, j].factorize()
+        words = distinct.map(lambda cell: cells.as_category(cell, self.decimal))
+        column = pd.Series(pd.Series(words).reindex(codes).array)  # A gap has the code -1.
         self._refuse_gaps(column.isna().to_numpy(copy=True)[:, np.newaxis], [j])
         return column
 
@@ -165,17 +175,15 @@ class Table:
         column = self.frame.iloc[:, j]
         if column.dtype.name == "category":
             return True
-        if any(map(cells.is_number, column)):
+        if column.dtype.kind != "O" or any(map(cells.is_number, distinct := _distinct(column))):
             return False
-        values = [
-            cell for cell in column.dropna().astype(str).unique() if not cells.is_missing(cell)
-        ]
+        values = [str(cell) for cell in distinct if not cells.is_missing(cell)]
         return are_words(values) and not all(map(cells.truth_digit, values))
 
     def _refuse_gaps(self, gaps: Array, columns: Sequence[int]) -> None:
         for k in np.flatnonzero(gaps.any(axis=0)).tolist() if self.drop_missing else ():
             found = self.frame.iloc[gaps[:, k], columns[k]]
-            gaps[gaps[:, k], k] = ~(found.isna() | found.astype(object).map(cells.is_missing))
+            gaps[gaps[:, k], k] = ~(found.isna() | _where(found, cells.is_missing))
         for row, k in np.argwhere(gaps):
             raise self._refusal(row, columns[k])
 
@@ -214,6 +222,17 @@ class Table:
                     f"{self.place}, row {self.frame.index[-1]}: this is a total or an average of "
                     "the rows above, not a measurement; delete the row"
                 )
+
+
+def _distinct(column: Any) -> list[Any]:
+    """Cells are examined once each, since a long column of words has few different ones."""
+    return column.dropna().unique().tolist()
+
+
+def _where(column: Any, test: Callable[[Any], bool]) -> Array:
+    """Which cells of text pass the test."""
+    is_text = column.dtype.kind == "O"
+    return column.isin(list(filter(test, _distinct(column))) if is_text else []).to_numpy()
 
 
 def open_table(
@@ -273,7 +292,7 @@ def _read_grid(
     frame = frame.copy()  # This joins columns of one type, which makes a wide table much faster.
     empty = frame.isna().to_numpy(copy=True)
     for j in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
-        empty[:, j] |= list(map(cells.is_empty, frame[j].tolist()))
+        empty[:, j] |= _where(frame[j], cells.is_empty)
     nameless = np.setdiff1d(frame.columns, columns if label is None else [label, *columns])
     for row, k in np.argwhere(~empty[:, nameless]):
         raise BadFile(
@@ -292,7 +311,7 @@ def _read_grid(
 def _decimal_mark(grid: TextGrid | WorkbookGrid, first: int) -> str:
     """The mark of the first number that can be read in only one way, or else the usual mark."""
     usual, ambiguous = grid.usual_decimal, None
-    for row in () if grid.bare_commas else itertools.islice(grid.rows(), first, None):
+    for row in () if grid.lacks_other_mark else itertools.islice(grid.rows(), first, None):
         if not re.search("[.,]", "".join([cell for cell in row.cells if isinstance(cell, str)])):
             continue
         for j, cell in enumerate(row.cells):
@@ -317,6 +336,8 @@ def _read_parquet(source: Source) -> Table:
     recorded = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
     categories = {c["name"] for c in recorded if c["pandas_type"] == "categorical"}
     frame = frame.astype({name: "category" for name in frame if str(name) in categories})
+    nested = {field.name for field in file.schema_arrow if field.type.num_fields}
+    frame = frame.astype({name: str for name in frame if name in nested})
     index = frame.index.to_flat_index().to_series()
     row_labels = {str(frame.index.name or ""): index} if recorded else {}
     if len(file.schema_arrow) > frame.shape[1]:

@@ -23,14 +23,12 @@ __all__ = ["draw_curves", "draw_diagram", "figures", "html", "notebook_html", "s
 # Modules are listed by name, so that showing one kind of result does not import all the others.
 _MODULES = {
     "Fit": "fits",
-    "Plan": "plans",
-    "Prediction": "predictions",
+    "Prediction": "plans",
     "Rates": "rates",
     "Diagnosis": "diagnoses",
     "StudySummary": "studies",
     "DataFrame": "studies",
     "Uncertainty": "uncertainties",
-    "Displayable": "records",
 }
 
 
@@ -98,6 +96,8 @@ def notebook_html(result: Any) -> str:
     """Return the report as a fragment whose styles leave the notebook around it alone."""
     from meanwidth.report.page import render
 
+    if isinstance(result, float):  # A single `Estimate` has no report of its own.
+        return render("fragment.html", [(Summary("Estimate", repr(result), ()), {})], {})
     return render("fragment.html", [(summary(result), figures(result))], {})
 
 

@@ -13,7 +13,8 @@ from meanwidth.report.drawing import (
     GREY,
     MOST_VECTOR_MARKS,
     VERMILION,
-    label_plainly,
+    draw_image,
+    logarithmic,
     new_figure,
 )
 from meanwidth.report.summaries import (
@@ -80,11 +81,10 @@ def _error(fit: Any) -> str:
 
 
 def _estimate_section(fit: Fit) -> tuple[Section, ...]:
-    x, count = fit.x.ravel(), fit.support.size
     listed = _largest(fit, MOST_ROWS if fit.x.ndim == 1 else _PIXELS_LISTED)
-    rows = [(_label(fit, j), x[j].item()) for j in listed]
+    rows = [(_label(fit, j), fit.x.flat[j].item()) for j in listed]
     header = ("name" if fit.names else "index", "x")
-    return section("Estimate, largest first", rows, header, total=count)
+    return section("Estimate, largest first", rows, header, total=fit.support.size)
 
 
 def _largest(fit: Fit, count: int) -> Array:
@@ -120,24 +120,15 @@ def _picture(x: Array, name: str) -> Any:
         middle = tuple(side // 2 for side in x.shape[:-2])
         x, plane = x[middle], f" in plane {', '.join(map(str, middle))}"
     peak = np.abs(x).max() or 1
-    layers: list[tuple[str, Array, str, float, float]]
-    if np.iscomplexobj(x):
-        layers = [
-            (name, np.abs(x), "gray", 0, peak),
-            ("phase of x (radians)", np.angle(x), "twilight", -np.pi, np.pi),
-        ]
+    is_complex = np.iscomplexobj(x)
+    figure, axes = new_figure(2, height=3.2) if is_complex else new_figure(height=4.2)
+    if is_complex:
+        draw_image(axes[0], np.abs(x), name + plane, "gray", 0, peak)
+        draw_image(axes[1], np.angle(x), f"phase of x (radians){plane}", "twilight", -np.pi, np.pi)
     elif min(x.max(), -x.min()) > peak / 4:  # Both signs matter.
-        layers = [(name, x, "RdBu", -peak, peak)]
+        draw_image(axes, x, name + plane, "RdBu", -peak, peak)
     else:
-        layers = [(name, x, "gray", min(x.min(), 0), max(x.max(), 0))]
-    figure, _ = new_figure(len(layers), height=3.2 if len(layers) > 1 else 4.2)
-    for axes, (label, values, colours, low, high) in zip(figure.axes[:], layers, strict=True):
-        aspect: Any = "equal" if max(x.shape) < 4 * min(x.shape) else "auto"
-        image = axes.imshow(values, cmap=colours, vmin=low, vmax=high, aspect=aspect)
-        axes.set(xlabel="column", ylabel="row")
-        axes.locator_params(integer=True)
-        axes.grid(False)
-        figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label + plane)
+        draw_image(axes, x, name + plane, "gray", min(x.min(), 0), max(x.max(), 0))
     return figure
 
 
@@ -214,7 +205,6 @@ def _selection(selection: Selection, within: Any) -> Any:
     axes.set(xlabel=within.size_field, ylabel=f"{held_out}risk")
     axes.locator_params("x", integer=isinstance(within.size, int))
     if risks.max() > 30 * risks.min() > 0:
-        axes.set_yscale("log", nonpositive="mask")
-        label_plainly(axes.yaxis)
+        logarithmic(axes, "y")
     axes.legend(frameon=False)
     return figure

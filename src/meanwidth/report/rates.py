@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meanwidth.report.drawing import BLUE, GREEN, GREY, VERMILION, label_plainly, new_figure
+from meanwidth.report.drawing import BLUE, GREEN, GREY, VERMILION, logarithmic, new_figure
 from meanwidth.report.summaries import Figures, Summary, facts, rounded, section, set_name
 from meanwidth.theory.rates import Rates, rates
 
@@ -74,15 +74,15 @@ def draw(result: Rates) -> Figures:
         values = np.array([getattr(each, field) for each in results], dtype=float)
         values[~np.isfinite(values) | (values <= 0)] = np.nan
         if np.isfinite(values).any():
-            axes.semilogy(sizes, values, style, color=colour, markersize=4, label=label)
+            axes.plot(sizes, values, style, color=colour, markersize=4, label=label)
     if axes.lines:
-        label_plainly(axes.yaxis)
+        logarithmic(axes, "y")
     else:
         middle = {"ha": "center", "transform": axes.transAxes, "backgroundcolor": "white"}
         axes.text(0.5, 0.5, "each rate and bound is zero or infinite here", **middle)
     axes.axvline(result.n, color=GREY, linestyle="--", linewidth=1, label=f"n = {result.n:,}")
-    axes.set(xscale="log", xlabel="measurements n", ylabel="error")
+    axes.set(xlabel="measurements n", ylabel="error")
     axes.set_xlim(sizes[0] / 1.2, sizes[-1] * 1.2)
-    label_plainly(axes.xaxis)
+    logarithmic(axes, "x")
     axes.legend(frameon=False)
     yield "Error against the number of measurements", figure

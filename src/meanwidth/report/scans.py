@@ -6,7 +6,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.results import Fit
-from meanwidth.report.drawing import VERMILION, new_figure
+from meanwidth.report.drawing import VERMILION, draw_image, new_figure
 from meanwidth.report.summaries import Figures
 
 # A pixel with less than this share of the peak intensity has no phase or amplitude worth showing.
@@ -41,8 +41,5 @@ def _images(layers: dict[str, Array], spare: int = 0) -> Any:
     figure, panels = new_figure(len(layers) + spare, height=3.2)
     for axes, (label, values) in zip(panels, layers.items(), strict=False):
         low, high = np.percentile(np.ma.compressed(values), [_EXTREME, 100 - _EXTREME])
-        image = axes.imshow(values, cmap="viridis", vmin=low, vmax=high)
-        axes.set(xlabel="column", ylabel="row")
-        axes.grid(False)
-        figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label)
+        draw_image(axes, values, label, "viridis", low, high)
     return figure

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.report.drawing import COLOURS, GREY, MARKERS, VERMILION, label_plainly, new_figure
+from meanwidth.report.drawing import COLOURS, GREY, MARKERS, VERMILION, logarithmic, new_figure
 from meanwidth.report.summaries import Figures, Section, Summary, rounded, section
 
 if TYPE_CHECKING:
@@ -129,11 +129,8 @@ def draw_curves(curves: Sequence["Curve"], axes: "Axes") -> None:
     for label, style in keys.items():
         axes.plot([], [], style, color=GREY, label=label)
     against = _SETTINGS.get(curves[0].against, curves[0].against)
-    axes.set(xlabel=against, ylabel=curves[0].quantity, xscale="log")
-    label_plainly(axes.xaxis)
-    if floor > 0:
-        axes.set_yscale("log")
-        label_plainly(axes.yaxis)
+    axes.set(xlabel=against, ylabel=curves[0].quantity)
+    logarithmic(axes, "xy" if floor > 0 else "x")
     axes.legend(frameon=False, fontsize="small")
 
 

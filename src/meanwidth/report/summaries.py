@@ -65,9 +65,9 @@ def section(
     return (made,) if shown else ()
 
 
-def facts(title: str, values: dict[str, Any], note: str = "") -> tuple[Section, ...]:
+def facts(title: str, values: dict[str, Any]) -> tuple[Section, ...]:
     """Return a section of labelled values, without those that are None."""
-    return section(title, [pair for pair in values.items() if pair[1] is not None], note=note)
+    return section(title, [pair for pair in values.items() if pair[1] is not None])
 
 
 def checks_section(checks: Iterable[Check]) -> tuple[Section, ...]:

@@ -156,9 +156,9 @@ class Experiment:
         return left
 
     def run_trial(self, n: int, stream: int | None = None) -> float:
-        """Fit one more problem and return its error. The k-th trials at all n share their draws."""
+        """Fit one more problem and return its error. Trials of one `stream` share their draws."""
         started = time.perf_counter()
-        rng = np.random.default_rng([self._seed, len(self.errors[n]) if stream is None else stream])
+        rng = np.random.default_rng([self._seed, self.trials_done if stream is None else stream])
         A, y = simulate(self.x0, n=n, design=self.ensemble, seed=rng, **self._options)
         self.errors[n].append(distance(self._estimate(A, y), self.x0, self._likelihood))
         self._seconds += time.perf_counter() - started
@@ -191,11 +191,8 @@ class Experiment:
         share = (met.sum() + 1) / (met.size + 2)
         return Estimate(met.mean(), "simulation", math.sqrt(share * (1 - share) / met.size))
 
-    def is_precise(self, n: int, of_probability: bool = False) -> bool:
-        """Return whether the trials at n may stop early."""
-        if self._trials is not None or len(self.errors[n]) < _TRIALS_BEFORE_STOPPING:
-            return False
-        if of_probability:
-            return self.simulated_probability(n, self.exact_error).stderr <= _PROBABILITY_PRECISION
-        error = self.simulated_error(n)
-        return error.stderr <= _ERROR_PRECISION * error
+    def is_precise(self, found: Estimate, trials: int, is_probability: bool = False) -> bool:
+        """Return whether trials may stop early, given what this many of them have found."""
+        allowed = _PROBABILITY_PRECISION if is_probability else _ERROR_PRECISION * found
+        is_free = self._trials is None and trials >= _TRIALS_BEFORE_STOPPING
+        return is_free and found.stderr <= allowed

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
-from meanwidth.core.display import Displayable
 from meanwidth.core.progress import progress
 from meanwidth.sets import Set
 from meanwidth.studies.experiment import Experiment
+from meanwidth.studies.prediction import Prediction
 from meanwidth.studies.staircase import locate_transition
 from meanwidth.theory.arguments import LARGEST_N, fraction
 from meanwidth.theory.estimate import Estimate, Kind
@@ -47,38 +46,23 @@ class Curve:
     stderr: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Plan(Displayable):
-    """The measurements that meet a goal.
+@dataclass(frozen=True, kw_only=True)
+class Plan(Prediction):
+    """The prediction at the least n that meets a goal.
+
+    It has an `error` only if one was asked for, and a `probability` only if that is the goal.
 
     Attributes:
-        n: The number of measurements.
-        kind: "prediction" for a formula, or "simulation".
         goal: Whether `target` is a root-mean-square "error" or a "probability" of success.
-        error: The root-mean-square error to expect at n, if an error was asked for.
-        probability: The probability of success to expect at n, if that is the goal.
         curve: The goal's quantity at other n.
-        within: The set to pass to `recover`.
-        trials: The number of fits that were simulated.
         error_limit: The largest error that counts as a success. If it is None, a success is an
             exact recovery.
     """
 
-    n: int
-    kind: Kind
     goal: Literal["error", "probability"]
     target: float
-    error: Estimate | None
-    probability: Estimate | None
-    curve: Curve
-    sigma: float | None
-    model: str
-    design: str
-    within: Set | None
-    trials: int
-    notes: tuple[str, ...] = ()
-    noise: str | None = None
-    error_limit: float | None = None
+    curve: Curve = field(compare=False)
+    error_limit: float | None
 
 
 class _Goal(NamedTuple):
@@ -175,14 +159,16 @@ def plan(
     is_chance = goal.name == "probability"
     if is_chance and 0 < experiment.trials_done * (1 - goal.target) < _TELLING_FAILURES:
         notes.append("This probability is extrapolated. Give more `trials` to measure it.")
+    values = [answer.value_at(n) for n in answer.curve_sizes]
+    stderr = np.array([None if value is None else value.stderr for value in values], float)
     return Plan(
-        answer.n,
+        answer.error if error else None,
+        answer.value_at(answer.n) if is_chance else None,
         kind,
-        goal.name,
-        goal.target,
-        error=answer.error if error else None,
-        probability=answer.value_at(answer.n) if is_chance else None,
-        curve=_curve(answer),
+        answer.n,
+        goal=goal.name,
+        target=goal.target,
+        curve=Curve(np.array(answer.curve_sizes), np.array(values, float), stderr),
         error_limit=goal.error_limit,
         **experiment.shared_fields(notes),
     )
@@ -233,49 +219,47 @@ def _by_formula(experiment: Experiment, goal: _Goal, start: int) -> tuple[_Answe
 
 
 def _error_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
-    """Bracket n with a few trials, firm up both ends of the bracket, and interpolate."""
-    largest, d = experiment.largest_simulated_n(), experiment.x0.size
+    """Bracket n with a few trials, add more at both ends of the bracket, and interpolate.
+
+    The first trials at all n share their draws, which keeps the errors in order. Later ones are
+    independent, so that the two ends average out each other's luck.
+    """
+    largest, d, errors = experiment.largest_simulated_n(), experiment.x0.size, experiment.errors
 
     def is_met(n: int) -> bool:
-        while len(experiment.errors[n]) < _SCOUTING_TRIALS:
-            experiment.run_trial(n)
-        return goal.is_met(experiment.simulated_error(n))
+        while len(errors[n]) < _SCOUTING_TRIALS:
+            experiment.run_trial(n, stream=len(errors[n]))
+        return goal.is_met(math.hypot(*errors[n]) / math.sqrt(len(errors[n])))
 
-    def ends(n: int) -> list[int]:
-        failing = [size for size in experiment.errors if size < n and not is_met(size)]
-        return [max(failing), n] if failing else [n]
-
-    while (found := _least_n(is_met, start, largest, _RESOLUTION, pause=d)) is not None:
-        # As trials are added an end may change sides, and the search then moves the bracket.
-        bracket = ends(found)
-        if experiment.trials_left(found) <= 0 or all(map(experiment.is_precise, bracket)):
-            break
-        experiment.run_trial(min(bracket, key=lambda n: len(experiment.errors[n])))
-    else:
-        raise ValueError(
-            f"{goal} is out of reach: at n = {largest}, the most that is simulated, the error is "
-            f"still {experiment.simulated_error(largest):.3g}"
-        )
-    errors = [experiment.simulated_error(n) for n in bracket]
-
-    def value_at(n: int) -> Estimate:
-        if not bracket[0] < n < bracket[-1]:
-            return experiment.simulated_error(n)
-        stderr = max(error.stderr for error in errors)
-        return Estimate(np.interp(n, bracket, errors), "simulation", stderr)
-
-    n = min(math.ceil(np.interp(goal.target, errors[::-1], bracket[::-1])), found)
-    return _Answer(n, value_at, sorted({n, *experiment.errors}), value_at(n))
+    # As trials are added an end may change sides, and the search then moves the bracket.
+    while (high := _least_n(is_met, start, largest, _RESOLUTION, pause=d)) is not None:
+        low = max((size for size in errors if size < high and not is_met(size)), default=high)
+        at_low, at_high = map(experiment.simulated_error, (low, high))
+        n = min(math.ceil(np.interp(goal.target, (at_high, at_low), (high, low))), high)
+        share = (n - low) / (high - low) if n < high else 1
+        stderr = math.hypot((1 - share) * at_low.stderr, share * at_high.stderr)
+        error = Estimate((1 - share) * at_low + share * at_high, "simulation", stderr)
+        fewest = min(len(errors[low]), len(errors[high]))
+        if experiment.trials_left(high) <= 0 or experiment.is_precise(error, 2 * fewest):
+            values = {size: experiment.simulated_error(size) for size in errors} | {n: error}
+            return _Answer(n, values.get, sorted(values), error)
+        # The nearer end gets more trials, but at most three times as many.
+        is_due = len(errors[high]) * (1.5 - share) <= len(errors[low]) * (0.5 + share)
+        experiment.run_trial(high if is_due else low)
+    raise ValueError(
+        f"{goal} is out of reach: at n = {largest}, the most that is simulated, the error is "
+        f"still {experiment.simulated_error(largest):.3g}"
+    )
 
 
 def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _Answer:
     """Fit a curve to the successes of trials that are placed near the wanted probability."""
-    d, streams, largest = experiment.x0.size, count(), experiment.largest_simulated_n()
+    d, largest = experiment.x0.size, experiment.largest_simulated_n()
     limit, noisy = goal.error_limit or experiment.exact_error, experiment.is_noisy
     if not noisy:
         largest = min(largest, max(_HOPELESS_OVERSAMPLING * d, _HOPELESS_N))
     located = locate_transition(
-        lambda n: experiment.run_trial(n, next(streams)) <= limit,
+        lambda n: experiment.run_trial(n) <= limit,
         goal.target,
         start,
         [d, largest] if start <= d < largest else [largest],
@@ -296,7 +280,7 @@ def _probability_by_trials(experiment: Experiment, goal: _Goal, start: int) -> _
             found = ceiling if goal.is_met(share) else None
         if found is not None:
             while goal.error and len(experiment.errors[found]) < _CLOSING_TRIALS:
-                experiment.run_trial(found, next(streams))
+                experiment.run_trial(found)
             error = experiment.simulated_error(found) if goal.error else None
             return _Answer(found, value_at, _sizes_around(found, goal), error)
     raise ValueError(
@@ -335,9 +319,3 @@ def _least_n(
 def _sizes_around(n: int, goal: _Goal) -> list[int]:
     multiples = _NOISY_CURVE if goal.error else _EXACT_CURVE
     return sorted({n, *(max(round(n * multiple), 1) for multiple in multiples)})
-
-
-def _curve(answer: _Answer) -> Curve:
-    values = [answer.value_at(n) for n in answer.curve_sizes]
-    stderr = [None if value is None else value.stderr for value in values]
-    return Curve(np.array(answer.curve_sizes), np.array(values, float), np.array(stderr, float))

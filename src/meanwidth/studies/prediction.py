@@ -105,11 +105,13 @@ def predict(
 
 
 def _simulate(experiment: Experiment, n: int) -> tuple[Estimate, Estimate | None]:
-    exact = not experiment.is_noisy
+    exact, probability = not experiment.is_noisy, None
     with progress("Simulating", experiment.trials_left(n)) as experiment.on_trial:
         while experiment.trials_done < 2 or experiment.trials_left(n) > 0:
             experiment.run_trial(n)
-            if experiment.is_precise(n, of_probability=exact):
+            found = error = experiment.simulated_error(n)
+            if exact:
+                found = probability = experiment.simulated_probability(n, experiment.exact_error)
+            if experiment.is_precise(found, experiment.trials_done, is_probability=exact):
                 break
-    probability = experiment.simulated_probability(n, experiment.exact_error) if exact else None
-    return experiment.simulated_error(n), probability
+    return error, probability

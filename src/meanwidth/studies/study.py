@@ -50,7 +50,7 @@ def study(
         columns = columns_for(checked.cells)
         store = stack.enter_context(open_store(folder, checked.record, columns, checked.trials))
         finished = store.finished()
-        batches = _batches(checked, finished, workers.count)
+        batches = _batches(checked, finished, workers.cores)
         report = stack.enter_context(progress("Running trials", checked.trials))
         report(len(finished))
         for rows in stack.enter_context(closing(workers.results(run_batch, batches))):
@@ -65,5 +65,5 @@ def _batches(spec: Spec, finished: set[tuple[int, int]], workers: int) -> list[B
     batches = []
     for cell in spec.cells:
         missing = [trial for trial in range(cell.trials) if (cell.index, trial) not in finished]
-        batches += [Batch(cell, missing[at : at + size]) for at in range(0, len(missing), size)]
+        batches += [(cell, missing[at : at + size]) for at in range(0, len(missing), size)]
     return batches

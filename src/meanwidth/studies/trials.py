@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -43,12 +42,8 @@ _THEORY = {
 _PROCESSES = dict.fromkeys(("radius", *PROCESSES, *BOUNDS.values()), "number")
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Some trials of one cell."""
-
-    cell: Cell
-    trials: list[int]
+Batch = tuple[Cell, list[int]]
+"""A cell, and the numbers of some of its trials."""
 
 
 def columns_for(cells: Sequence[Cell]) -> dict[str, str]:
@@ -60,9 +55,9 @@ def columns_for(cells: Sequence[Cell]) -> dict[str, str]:
 
 def run_batch(batch: Batch) -> list[dict[str, Any]]:
     """Return a row for each trial. On one thread, workers share no core and sums repeat exactly."""
+    cell, trials = batch
     with threadpool_limits(1):
-        theory = _theory(batch.cell)
-        return [_settings(batch.cell, t) | theory | _outcome(batch.cell, t) for t in batch.trials]
+        return [_settings(cell, trial) | _theory(cell) | _outcome(cell, trial) for trial in trials]
 
 
 def _settings(cell: Cell, trial: int) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NamedTuple
 
 import joblib
 import psutil
@@ -15,53 +16,55 @@ import psutil
 from meanwidth.core import validation
 from meanwidth.core.memory import require_memory
 
+Work = Callable[[Any], Any]
+
 _CONNECT_SECONDS = 10
 _PARENT_POLL_SECONDS = 0.5
 # Python and its libraries take at least this much in each worker.
 _WORKER_BYTES = 10**8
 
 
-class Workers(Protocol):
-    count: int
-    """How many tasks run at once."""
+class Workers(NamedTuple):
+    """Somewhere to run tasks.
 
-    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
-        """Yield work(task) for each task as it ends. Closing the iterator ends the work."""
+    Attributes:
+        cores: How many tasks run at once.
+        results: Yields work(task) for each task as it ends. Closing the iterator ends the work.
+    """
+
+    cores: int
+    results: Callable[[Work, Sequence[Any]], Generator[Any]]
 
 
 @contextmanager
 def workers_for(scheduler: Any, n_jobs: int | None) -> Iterator[Workers]:
     """Open the cluster behind a scheduler's address or client, or else `n_jobs` local cores."""
-    if scheduler is None:
-        yield _LocalCores(n_jobs)
+    if scheduler is not None:
+        if n_jobs is not None:
+            raise ValueError("n_jobs counts local cores, and cannot be combined with scheduler")
+        with _client(scheduler) as client:
+            yield Workers(max(1, sum(client.nthreads().values())), partial(_on_cluster, client))
         return
-    if n_jobs is not None:
-        raise ValueError("n_jobs counts local cores, and cannot be combined with scheduler")
-    with _client(scheduler) as client:
-        yield _Cluster(client)
+    cores = joblib.cpu_count()
+    if n_jobs not in (None, -1):
+        cores = validation.whole_number("n_jobs", n_jobs, minimum=1)
+        require_memory(f"n_jobs={n_jobs}", cores * _WORKER_BYTES, "Start fewer workers.")
+    yield Workers(cores, partial(_on_local_cores, cores))
 
 
-class _LocalCores:
-    def __init__(self, n_jobs: int | None) -> None:
-        if n_jobs is None or n_jobs == -1:
-            self.count = joblib.cpu_count()
-        else:
-            self.count = validation.whole_number("n_jobs", n_jobs, minimum=1)
-            require_memory(f"n_jobs={n_jobs}", self.count * _WORKER_BYTES, "Start fewer workers.")
-
-    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
-        if (processes := min(self.count, len(tasks))) <= 1:
-            yield from map(work, tasks)
-            return
-        with joblib.parallel_config("loky", inner_max_num_threads=1):
-            parallel = joblib.Parallel(
-                processes,
-                return_as="generator_unordered",
-                batch_size=1,
-                initializer=_follow_parent,
-                initargs=(os.getpid(),),
-            )
-        yield from parallel(map(joblib.delayed(work), tasks))
+def _on_local_cores(cores: int, work: Work, tasks: Sequence[Any]) -> Generator[Any]:
+    if (processes := min(cores, len(tasks))) <= 1:
+        yield from map(work, tasks)
+        return
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        parallel = joblib.Parallel(
+            processes,
+            return_as="generator_unordered",
+            batch_size=1,
+            initializer=_follow_parent,
+            initargs=(os.getpid(),),
+        )
+    yield from parallel(map(joblib.delayed(work), tasks))
 
 
 def _follow_parent(parent: int) -> None:
@@ -79,24 +82,19 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class _Cluster:
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.count = max(1, sum(client.nthreads().values()))
+def _on_cluster(client: Any, work: Work, tasks: Sequence[Any]) -> Generator[Any]:
+    from distributed import KilledWorker, as_completed
 
-    def results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Generator[Any]:
-        from distributed import KilledWorker, as_completed
-
-        # The scheduler hands the tasks of a worker that dies to the others.
-        futures = self._client.map(work, tasks, pure=False)
-        try:
-            for future in as_completed(futures, loop=self._client.loop):
-                yield future.result()
-                future.release()
-        except (CancelledError, KilledWorker) as error:
-            raise ConnectionError(f"scheduler: the cluster gave up the study: {error}") from None
-        finally:
-            self._client.cancel(futures)
+    # The scheduler hands the tasks of a worker that dies to the others.
+    futures = client.map(work, tasks, pure=False)
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
+            future.release()
+    except (CancelledError, KilledWorker) as error:
+        raise ConnectionError(f"scheduler: the cluster gave up the study: {error}") from None
+    finally:
+        client.cancel(futures)
 
 
 def _client(scheduler: Any) -> Any:
