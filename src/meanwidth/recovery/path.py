@@ -1,6 +1,6 @@
 """`path`: one measurement vector, many sets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,19 @@ from meanwidth.core.arrays import Array
 from meanwidth.core.progress import progress
 from meanwidth.core.results import Fit
 from meanwidth.models.problem import Point, Problem
-from meanwidth.recovery.driver import solve_nearby
+from meanwidth.recovery.batch import fits_like
+from meanwidth.recovery.dataset import Posed
+from meanwidth.recovery.doubts import assess_beside
+from meanwidth.recovery.driver import Outcome, solve_nearby
+from meanwidth.recovery.gate import verify_batch
 from meanwidth.recovery.job import Job, warn_unless_ok
 from meanwidth.sets import Set
+from meanwidth.solvers.convex.polyhedron import polyhedron_of
+from meanwidth.solvers.convex.radius_path import has_radius_path, radius_path
+from meanwidth.solvers.roles import Refined
+
+# Fewer balls than this are fitted one by one.
+_LEAST_BALLS = 5
 
 
 def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> list[Fit]:
@@ -37,11 +47,15 @@ def path(A: Any, y: ArrayLike, sets: Iterable[Set | None], **options: Any) -> li
     if not (checked := [job.checked_set(within, "each of sets") for within in given]):
         return []
     (pose,) = job.dataset.posers([measured], checked[-1], len(checked))
+    together = _nested_fits(job, pose, checked)
     fits: list[Fit] = []
     previous = None
     with progress("Fitting the path", len(given)) as report:
         for k, within in enumerate(given):
             report()
+            if k in together:
+                fits.append(together[k])
+                continue
             posed = pose(checked[k])
             if job.is_robust:
                 fits.append(job.fit_posed(posed, within))
@@ -64,3 +78,69 @@ def _carried(point: Point, problem: Problem) -> Array | Point:
     if not (alike and np.array_equal(problem.project(point.x), point.x)):
         return point.x
     return point.restated(problem)
+
+
+def _nested_fits(job: Job, pose: Callable[[Set], Posed], balls: list[Any]) -> dict[int, Fit]:
+    """If the sets are one l1 ball at many sizes, the fits that need no special care, by position.
+
+    They are solved and verified together. Only the one that should predict best is assessed in
+    full, and the others are measured against it.
+    """
+    options = job.options
+    if job.is_robust or options.callback or options.ridge or options.start is not None:
+        return {}
+    if len(balls) < _LEAST_BALLS or not _differ_in_size_alone(balls):
+        return {}
+    posed = pose(balls[0].resized(1.0))
+    if not has_radius_path(problem := posed.problem):
+        return {}
+    radii: Any
+    if balls[0].penalty is None:
+        found = radius_path(problem, radii := np.array([ball.size for ball in balls]))
+        sized = balls
+    else:
+        penalties = np.array([ball.penalty for ball in balls])
+        found = radius_path(problem, multipliers=penalties * posed.loss_per_risk)
+        radii = np.array([balls[0].size_of(x) for x in found.signals])
+        sized = [ball.resized(radius) for ball, radius in zip(balls, radii, strict=True)]
+    region = polyhedron_of(problem)._replace(budget=radii)
+    bounds = found.bounds / posed.gain**2
+    verdicts = verify_batch(posed, posed.likelihood.y[None], found.signals, region, bounds)
+    losses, used = verdicts.risk * posed.loss_per_risk, np.count_nonzero(found.signals, axis=1)
+    if not (clear := found.clear & (verdicts.status == "optimal")).any():
+        return {}
+
+    # Generalised cross-validation, by Golub, Heath and Wahba (1979), picks the reference.
+    best = int(np.argmin(np.where(clear, losses / np.maximum(problem.n - used, 1) ** 2, np.inf)))
+    problem, solvers = problem.resized(radii[best]), (radius_path.__name__,)
+    solved = Refined(problem.at(found.signals[best]), converged=True)
+    outcome = Outcome(problem, solved, found.bounds[best], False, solvers, (solved,))
+    model, assessment = job.assessed_fit(balls[best], posed, outcome)
+    if any(doubt.code == "not_unique" for doubt in model.doubts):
+        return {}
+    errors, checks = assess_beside(assessment, posed, found.signals, losses)
+    fits = fits_like(
+        model,
+        within=sized,
+        request=[model.request | {"within": ball} for ball in balls],
+        penalty=found.multipliers / posed.loss_per_risk,
+        error=errors,
+        checks=checks,
+        **verdicts._asdict(),
+    )
+    return {k: fit for k, fit in enumerate(fits) if clear[k]}
+
+
+def _differ_in_size_alone(sets: list[Any]) -> bool:
+    """Whether all are one polyhedral ball, each with a finite radius or each with a penalty."""
+    if not all(within.as_ball is within and within.polyhedron for within in sets):
+        return False
+    sizes = [within.size if sets[0].penalty is None else within.penalty for within in sets]
+    if None in sizes or np.inf in sizes:
+        return False
+    first, *others = (within.polyhedron[:3] for within in sets)
+    return all(
+        own is common or np.array_equal(own, common)
+        for other in others
+        for own, common in zip(other, first, strict=True)
+    )
