@@ -70,7 +70,7 @@ def dual_bound(problem: Problem, point: Point) -> float:
         return 0.0
     if (open_gap := gap(problem, point.x, point.score, loss)) is None:
         return _ridge_bound(problem, point)
-    if not 4 * open_gap <= problem.tol * loss:
+    if not 2 * open_gap <= _CLOSED * problem.tol * loss:
         cleaned = without_rounding(problem, point.score, loss)
         open_gap = min(open_gap, gap(problem, point.x, cleaned, loss) or 0.0)
     if problem.ridge or not problem.is_quadratic:

@@ -93,6 +93,7 @@ class Composite(BuiltIn):
         splitting = Splitting(terms, _euclidean(terms, x), x)
         enough, sweeps, before = min(max(_WORK // x.size, _LEAST_SWEEPS), _MOST_SWEEPS), 0, x
         while sweeps < _MOST_SWEEPS:
+            splitting.expand_at(x, np.zeros_like(x))
             for _ in range(batch := 2 + int((_GROWTH - 1) * sweeps)):
                 before = splitting.x
                 splitting.sweep()
@@ -104,7 +105,6 @@ class Composite(BuiltIn):
                 if inside is not None and (near or sweeps >= enough):
                     return inside
             splitting.rebalance()
-            splitting.expand_at(x, np.zeros_like(x))
         if (inside := restored(terms, splitting.x)) is None:
             raise ValueError(f"{self!r} seems to be empty: no signal was found that lies in it")
         return inside

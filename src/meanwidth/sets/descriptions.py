@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus
+from meanwidth.sets.shrinkage import kept_shares
 
 
 class Polyhedron(NamedTuple):
@@ -44,10 +45,9 @@ class SumOfNorms(NamedTuple):
     def norms(self, x: Array) -> Array:
         return np.abs(x) if self.group_of is None else group_norms(self.group_of, x)
 
-    def shrunk(self, x: Array, norms: Array, thresholds: Any) -> Array:
-        """x with the norm of each group, as given, lowered by its weight times its threshold."""
-        cuts = thresholds if self.weights is None else thresholds * self.weights
-        kept = 1 - cuts / np.maximum(norms, cuts + np.finfo(float).tiny)
+    def shrunk(self, x: Array, norms: Array, threshold: float, lengths: Any = None) -> Array:
+        """x with each group's norm, as given, cut by its weight, its length and the threshold."""
+        kept = kept_shares(norms, self.weights, lengths, threshold)
         return x * (kept if self.group_of is None else kept[self.group_of])
 
 

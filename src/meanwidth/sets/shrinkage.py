@@ -7,29 +7,37 @@ from meanwidth.core.jit import kernel
 
 
 @kernel
-def _newton_step(
-    values: Array, weights: Array | None, total: float, threshold: float
-) -> tuple[float, int]:
-    """The threshold that would be right if it kept the values that this one keeps; and how many."""
-    mass, slope, kept = 0.0, 0.0, 0
+def tally(
+    values: Array, weights: Array | None, lengths: Array | None, threshold: float
+) -> tuple[float, float, float]:
+    """Sums for the cut of each value by the threshold times its weight and its step length.
+
+    They are the weighted sum of the values that survive, the rate at which it is cut, and the
+    energy in the others.
+    """
+    mass = slope = dropped = 0.0
     for j in range(values.size):
         weight = 1.0 if weights is None else weights[j]
-        above = values[j] > threshold * weight
-        mass += above * weight * values[j]
-        slope += above * weight * weight
-        kept += above
-    return (mass - total) / slope if kept else -np.inf, kept
+        length = 1.0 if lengths is None else lengths[j]
+        survives = values[j] > threshold * length * weight
+        mass += survives * weight * values[j]
+        slope += survives * weight * weight * length
+        dropped += (not survives) * values[j] * values[j] / length
+    return mass, slope, dropped
 
 
 @kernel
-def _threshold(values: Array, weights: Array | None, total: float) -> float:
+def threshold_for(
+    values: Array, weights: Array | None, lengths: Array | None, total: float, lowest: float
+) -> float:
+    """The threshold that leaves this weighted sum, or `lowest` if that is higher."""
     # Newton's steps rise to the root from below: no sort is needed.
-    threshold, kept_before = -np.inf, values.size + 1
+    threshold = lowest
     while True:
-        better, kept = _newton_step(values, weights, total, threshold)
-        if kept == 0 or kept >= kept_before:
+        mass, slope, _ = tally(values, weights, lengths, threshold)
+        if not slope or not (mass - total) / slope > threshold:
             return threshold
-        threshold, kept_before = better, kept
+        threshold = (mass - total) / slope
 
 
 @kernel
@@ -43,6 +51,19 @@ def _shrink(values: Array, weights: Array | None, threshold: float, out: Array) 
     return mass
 
 
+@kernel
+def kept_shares(
+    values: Array, weights: Array | None, lengths: Array | None, threshold: float
+) -> Array:
+    """The share of each nonnegative value that the cut leaves."""
+    shares = np.empty(values.size)
+    for j in range(values.size):
+        cut = threshold * (1.0 if weights is None else weights[j])
+        cut *= 1.0 if lengths is None else lengths[j]
+        shares[j] = 1 - cut / values[j] if values[j] > cut else 0.0
+    return shares
+
+
 def project_on_simplex(
     values: Array, total: float, weights: Array | None = None, least_threshold: float = -np.inf
 ) -> Array:
@@ -50,7 +71,7 @@ def project_on_simplex(
     if total == 0:
         return np.zeros(values.size)
     shrunk = np.empty(values.size)
-    threshold = max(_threshold(values, weights, total), least_threshold)
+    threshold = threshold_for(values, weights, None, total, least_threshold)
     mass = _shrink(values, weights, threshold, shrunk)
     if mass == 0:  # `total` is below the rounding error of the largest values, which share it
         ratios = values if weights is None else values / weights

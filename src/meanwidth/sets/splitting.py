@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, squared_norm
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, square
 from meanwidth.sets.transforms import Term, Transform
 
 # Over-relaxation converges below 2, and is usually fastest near this.
@@ -101,8 +101,8 @@ class Splitting:
 
     This is the alternating direction method of multipliers (Boyd, Parikh, Chu, Peleato and
     Eckstein, 2011). Each term has a copy z of K x, which lies in its set, and a scaled multiplier
-    u. Where the basis only bounds K'K, the step in x is the linearised one. The quadratic may
-    change between sweeps.
+    u, which is kept as v = z + u. Where the basis only bounds K'K, the step in x is the linearised
+    one. The quadratic may change between sweeps.
 
     Attributes:
         X, centre: The coordinates of x and of c in the basis.
@@ -121,11 +121,10 @@ class Splitting:
         self.threshold = 0.0
         self.X = self.basis.coordinates(x)
         self._begin(x)
-        self.expand_at(x, np.zeros_like(x))
 
     def _begin(self, x: Array) -> None:
         self.x, self.images = x, [K.forward(x) for K in self._transforms]
-        self.z, self._u = list(self.images), [np.zeros_like(image) for image in self.images]
+        self.z, self._v = list(self.images), list(self.images)
         self._marks = list(zip(self.z, self._u, strict=True))
 
     def expand_at(self, centre: Array, score: Array, scale: float = 1.0) -> None:
@@ -134,17 +133,19 @@ class Splitting:
         self._curvature = scale * self.basis.curvature
 
     @property
+    def _u(self) -> list[Array]:
+        return [v - z for v, z in zip(self._v, self.z, strict=True)]
+
+    @property
     def multipliers(self) -> list[Array]:
         """The p, each normal to its set at z, whose K'p sum to g - H (x - c) at the minimum."""
         return [self.stiffness * w * u for w, u in zip(self._weights, self._u, strict=True)]
 
     def jump(self, score: Array) -> Array:
         """Move to a first guess for this g at x, in which each K x is held back as by a spring."""
-        basis = self.basis
-        self.X = self.X + basis.analyse(score) / (
-            basis.curvature + self.stiffness * basis.stiffness
-        )
-        self._begin(basis.synthesise(self.X))
+        springs = self.basis.curvature + self.stiffness * self.basis.stiffness
+        self.X = self.X + self.basis.analyse(score) / springs
+        self._begin(self.basis.synthesise(self.X))
         return self.x
 
     def sweep(self, steer: Callable[[float, float, float], float] | None = None) -> None:
@@ -154,8 +155,8 @@ class Splitting:
         far it could fall, how far x would stay above that least value, and the derivative of the
         latter by the logarithm of the stiffness.
         """
-        parts = zip(self._transforms, self._weights, self.z, self._u, self.images, strict=True)
-        pulls = [K.adjoint(_mismatch(weight, z, u, image)) for K, weight, z, u, image in parts]
+        parts = zip(self._transforms, self._weights, self.z, self._v, self.images, strict=True)
+        pulls = [K.adjoint(_mismatch(weight, z, v, image)) for K, weight, z, v, image in parts]
         pull = self.basis.analyse(in_field(sum(pulls[1:], pulls[0]), self.x.dtype.kind == "c"))
         state = self.X, self.centre, self._score, pull, self._curvature, self.basis.stiffness
         if steer is not None:
@@ -164,12 +165,11 @@ class Splitting:
         self.x = self.basis.synthesise(self.X)
         for i, (K, within) in enumerate(self.terms):
             self.images[i] = K.forward(self.x)
-            v = _relaxed(self.images[i], self.z[i], self._u[i])
+            v = self._v[i] = _relaxed(self.images[i], self.z[i], self._v[i])
             if within.has_open_size:
                 self.z[i] = within.shrunk(v, self.threshold)
             else:
                 self.z[i] = within.projected(v, v.shape)
-            self._u[i] = v - self.z[i]
 
     def rebalance(self, most: float = math.inf) -> None:
         """Set each stiffness by how far its z and u have travelled since the last call.
@@ -189,26 +189,38 @@ class Splitting:
         powers = np.rint(np.log(wanted) / math.log(_MAX_CHANGE)).clip(-_MAX_POWER, _MAX_POWER)
         weights = self._even_weights * _MAX_CHANGE**powers
         factors = self._weights / (weights * first)
-        self._u = [u * factor for u, factor in zip(self._u, factors, strict=True)]
+        self._v = [z + u * f for z, u, f in zip(self.z, self._u, factors, strict=True)]
         self._marks = list(zip(self.z, self._u, strict=True))
         if (weights != self._weights).any():
             self._weights, self.basis = weights, self._diagonalise(self._transforms, weights)
             self.X = self.basis.coordinates(self.x)
 
 
-@kernel
-def _mismatch(weight: float, z: Array, u: Array, image: Array) -> Array:
-    return weight * (z - u - image)
+# Numba vectorises these loops, but not the same sums written for whole arrays.
 
 
 @kernel
-def _relaxed(image: Array, z: Array, u: Array) -> Array:
-    return u + z + _RELAXATION * (image - z)
+def _mismatch(weight: float, z: Array, v: Array, image: Array) -> Array:
+    out = np.empty_like(z)
+    for j in range(z.size):
+        out[j] = weight * (z[j] + z[j] - v[j] - image[j])
+    return out
+
+
+@kernel
+def _relaxed(image: Array, z: Array, v: Array) -> Array:
+    out = np.empty_like(z)
+    for j in range(z.size):
+        out[j] = v[j] + _RELAXATION * (image[j] - z[j])
+    return out
 
 
 @kernel
 def _minimum(beta: float, X: Array, c: Array, g: Array, pull: Array, H: Array, K: Array) -> Array:
-    return X + (g - H * (X - c) + beta * pull) * (1 / (H + beta * K))
+    out = np.empty_like(X)
+    for j in range(X.size):
+        out[j] = X[j] + (g[j] - H[j] * (X[j] - c[j]) + beta * pull[j]) * (1 / (H[j] + beta * K[j]))
+    return out
 
 
 @kernel
@@ -219,8 +231,8 @@ def _excess(
     for j in range(X.size):
         inverse, softness = 1 / H[j], 1 / (H[j] + beta * K[j])
         offset = (H[j] * (pull[j] + K[j] * (X[j] - c[j])) - K[j] * g[j]) * (beta * softness)
-        part = (offset.real**2 + offset.imag**2) * inverse
-        fall += (g[j].real ** 2 + g[j].imag ** 2) * inverse
+        part = square(offset) * inverse
+        fall += square(g[j]) * inverse
         excess += part
         slope += 2 * part * H[j] * softness
     return fall, excess, slope

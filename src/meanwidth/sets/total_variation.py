@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.core.jit import kernel, square
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.composite import Composite
 from meanwidth.sets.families import Ball
-from meanwidth.sets.shrinkage import shrink_magnitudes
+from meanwidth.sets.shrinkage import kept_shares, shrink_magnitudes
 from meanwidth.sets.transforms import Gradient, Term, checked_shape
 
 
@@ -69,16 +69,14 @@ class _FieldBall(Ball):
     def _lengths(self, field: Array) -> Array:
         return _lengths(field.reshape(self.components, -1))
 
-    def _rescaled(self, field: Array, lengths: Array, shorter: Array) -> Array:
-        return (field.reshape(self.components, -1) * _ratios(shorter, lengths)).ravel()
-
     def project_flat(self, x: Array) -> Array:
         lengths = self._lengths(x)
-        return self._rescaled(x, lengths, shrink_magnitudes(lengths, self.known_size))
+        shares = shrink_magnitudes(lengths, self.known_size) * reciprocal(lengths)
+        return (x.reshape(self.components, -1) * shares).ravel()
 
     def shrunk(self, x: Array, threshold: float) -> Array:
-        lengths = self._lengths(x)
-        return self._rescaled(x, lengths, lengths - threshold)
+        shares = kept_shares(self._lengths(x), None, None, threshold)
+        return (x.reshape(self.components, -1) * shares).ravel()
 
     def size_of(self, x: Array) -> float:
         return float(self._lengths(x).sum())
@@ -96,12 +94,6 @@ def _lengths(field: Array) -> Array:
     for component in field:
         for j in range(squares.size):
             squares[j] += square(component[j])
-    return np.sqrt(squares)
-
-
-@kernel
-def _ratios(shorter: Array, lengths: Array) -> Array:
-    ratios = np.empty(lengths.size)
-    for j in range(ratios.size):
-        ratios[j] = shorter[j] / lengths[j] if shorter[j] > 0 else 0.0
-    return ratios
+    for j in range(squares.size):
+        squares[j] = np.sqrt(squares[j])
+    return squares

@@ -55,7 +55,7 @@ class Transform:
 
     def preimage(self, g: Array) -> Array:
         """The least p whose K'p is nearest to g."""
-        return self.forward(g) / self.spectrum(False)
+        return g
 
     def dimension(self, d: int, parameters: int, coefficients: Array) -> int:
         """The entries of x that stay free if only so many of its coefficients may change."""
@@ -137,7 +137,7 @@ class Matrix(Transform):
         from scipy.sparse.linalg import LinearOperator, lsqr
 
         if self.frame_bound:
-            return super().preimage(g)
+            return self.forward(g) / self.frame_bound
         if self.d <= FACTORABLE:
             return self._inverse[0] @ g
         dtype = complex if self.is_complex else g.dtype

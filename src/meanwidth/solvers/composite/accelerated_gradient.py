@@ -83,6 +83,8 @@ def finish(descent: Descent) -> Ending:
             ending = _judged(descent, point) if (point := descent.feasible()) else None
             if ending and ending.gap <= 1:
                 return ending
+            if ending and not is_costly and ending.gap < math.inf:
+                next_proof = steps + math.log10(ending.gap)  # A step gains less than a digit.
             if ending and ending.gap < least_gap / 2:
                 least_gap, last_gain = ending.gap, steps
                 descent.rule_out_exact_data()

@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_norm
+from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets.transforms import FACTORABLE
 from meanwidth.solvers.composite.certificate import Certificate
@@ -21,6 +22,8 @@ _LEAST_MOMENTUM = 10
 _ROUNDING = 1e-12
 # The loss, and the norm of x, are on target within this share.
 ON_TARGET = 0.02
+# A movement of x below this share of the noise in it no longer matters.
+_PRECISION = 0.4
 # An iterate is compared with the one at this share of the steps so far. Iterates are kept for that
 # each time the steps grow by the second factor.
 _LOOKBACK, _KEEPING = 0.8, 1.06
@@ -101,7 +104,7 @@ class Descent:
         share = (self._momentum - 1) / momentum
 
         def ahead(a: Array, b: Array) -> Array:
-            return a + share * (a - b) if share else a
+            return _beyond(a, b, share) if share else a
 
         residual, score = ahead(now.residual, before.residual), ahead(now.score, before.score)
         room = None
@@ -111,7 +114,7 @@ class Descent:
             room = self._aim(self.noise) - squared_norm(residual)
         point = problem.at(step.take(ahead(now.x, before.x), score, self._scale, room))
 
-        change = squared_norm(point.residual - residual)
+        change = _squared_distance(point.residual, residual)
         is_telling = change > _ROUNDING**2 * problem.null_loss and step.energy
         curvature = change / step.energy if is_telling else self._scale
         rise = point.loss - now.loss
@@ -128,7 +131,7 @@ class Descent:
         while len(self._past) > 1 and self._past[1][0] <= _LOOKBACK * self.steps:
             self._past.popleft()
         _, x, loss = self._past[0]
-        self.movement = math.sqrt(squared_norm(point.x - x))
+        self.movement = math.sqrt(_squared_distance(point.x, x))
         self.loss_change = abs(point.loss - loss) / (max(point.loss, self.least_noise) or 1.0)
         if self.steps >= _KEEPING * self._past[-1][0]:
             self._past.append((self.steps, point.x, point.loss))
@@ -191,7 +194,7 @@ class Descent:
         share = min(max(step.parameters, 1) / self.problem.n, 1.0)
         noise = max(self.point.loss, self.least_noise)
         spread = math.sqrt(noise * share / (abs(step.column_energy) or math.inf))
-        return self.movement <= step.precision * spread
+        return self.movement <= _PRECISION * spread
 
     def feasible(self) -> Point | None:
         """A point of the set near the iterate, if one is at hand."""
@@ -204,3 +207,19 @@ class Descent:
             point = Point(self.problem, point.x, residual=point.residual + self._shift[0])
             point.score = self.point.score + self._shift[1]
         return self.step.certificate(point)
+
+
+@kernel
+def _beyond(now: Array, before: Array, share: float) -> Array:
+    ahead = np.empty_like(now)
+    for j in range(now.size):
+        ahead[j] = now[j] + share * (now[j] - before[j])
+    return ahead
+
+
+@kernel
+def _squared_distance(u: Array, v: Array) -> float:
+    total = 0.0
+    for j in range(u.size):
+        total += square(u[j] - v[j])
+    return total

@@ -6,14 +6,16 @@ no radius, its norm is a penalty, which each step may steer until the model meet
 
 import math
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner
-from meanwidth.core.jit import kernel
+from meanwidth.core.jit import kernel, square
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets.composite import restored, shape_of
 from meanwidth.sets.descriptions import SumOfNorms
+from meanwidth.sets.shrinkage import tally, threshold_for
 from meanwidth.sets.splitting import Splitting, exact, spectral
 from meanwidth.sets.transforms import FACTORABLE, IDENTITY
 from meanwidth.solvers.composite import metrics
@@ -30,7 +32,10 @@ _FASTEST_FALL, _SLOWEST_FALL = 0.5, 0.97
 # In one step, the stiffness of a splitting is steered by at most this factor.
 _STEERING = 1.5
 # Splitting takes this many sweeps for a step, or the second number if a user's transform is in it.
-_SWEEPS, _COSTLY_SWEEPS = 5, 3
+_SWEEPS, _COSTLY_SWEEPS = 4, 2
+# A cold start is this much stiffer than the curvature, whose probed gains cannot be trusted to undo
+# all of A at once.
+_CAUTION = 16
 # A splitting is rebalanced each time the steps grow by this factor. That leaves its threshold
 # above the second share of the first one.
 _REBALANCING, _FINEST = 1.3, 1 / 30
@@ -43,7 +48,6 @@ class Step(ABC):
         start: Where the search begins.
         scale: A first value for L.
         column_energy: The mean squared norm of a column of A.
-        precision: The share of the noise in x below which its movement no longer matters.
         is_exact: Whether each step solves its model, so that a proof costs nothing more.
         knows_gram: Whether M is A'A, so that the model is the loss itself.
         energy: (x - c)' M (x - c) for the last step.
@@ -52,7 +56,6 @@ class Step(ABC):
     start: Point
     scale: float
     column_energy: float
-    precision: float
     is_exact, knows_gram = True, False
     energy = 0.0
     _backwards = False
@@ -105,72 +108,59 @@ def step_for(problem: Problem, start: Point, may_undo_filters: bool) -> Step:
 class DirectStep(Step):
     """A projection, or for a sum of norms a soft threshold in a diagonal metric."""
 
-    precision = 0.4
-
     def __init__(self, problem: Problem, start: Point, column_energy: float) -> None:
         self._problem, self.start, self._x = problem, start, start.x
         self._transform, within = problem.within.terms[0]
         self._parts = parts = within.sum_of_norms if within.as_ball else None
-        self._kept = int(np.count_nonzero(start.x))
-        self._metric = np.ones(problem.d)
+        self._coefficients, self._metric = start.x, np.ones(problem.d)
         is_separable = within.bounds or (parts and parts.group_of is None)
         if is_separable and self._transform is IDENTITY:
             self._metric = problem.derived("column scales", lambda: metrics.column_scales(problem))
-        self.column_energy = column_energy
-        self.scale = inner(start.score, start.score / self._metric) / start.loss or 1.0
+        self.column_energy, self._softness = column_energy, 1 / self._metric
+        self.scale = inner(start.score, start.score * self._softness) / start.loss or 1.0
         self.penalty = self.first_penalty = problem.ball.dual_norm(start.score) if parts else 0.0
 
     def take(self, centre: Array, score: Array, scale: float, room: float | None) -> Array:
-        lengths = 1 / (scale * self._metric)
-        v = centre + (descent := lengths * score)
+        v, fall = _gradient_step(centre, score, lengths := self._softness * (1 / scale))
         if self._parts is None:
-            x = self._problem.project(v)
-            self._kept = int(np.count_nonzero(x))
+            x = self._coefficients = self._problem.project(v)
         else:
-            x = self._shrunk(v, lengths, None if room is None else room + inner(score, descent))
-        weighted = self._metric * (step := x - centre)
-        self.energy, self._backwards = inner(weighted, step), inner(weighted, x - self._x) < 0
+            x = self._shrunk(self._parts, v, lengths, None if room is None else room + fall)
+        self.energy, self._backwards = _progress(self._metric, x, centre, self._x)
         self._x = x
         return x
 
-    def _shrunk(self, v: Array, lengths: Array, room: float | None) -> Array:
-        parts, K = self._parts, self._transform
-        assert parts is not None
-        if K is not IDENTITY:
+    def _shrunk(self, parts: SumOfNorms, v: Array, lengths: Array, room: float | None) -> Array:
+        if (K := self._transform) is not IDENTITY:
             v, lengths = K.forward(v), lengths * K.spectrum(False)
         if parts.nonnegative:
             cut, v = np.minimum(v, 0), np.maximum(v, 0)
             room = None if room is None else room - inner(cut, cut / lengths)
         norms = parts.norms(v)
         if room is not None or parts.radius is not None:
-            self._steer(parts, norms, lengths[: norms.size], room)
-        v = parts.shrunk(v, norms, self.penalty * lengths[: norms.size])
-        self._kept = int(np.count_nonzero(v != 0))
+            self._steer((norms, parts.weights, lengths), parts.radius, room)
+        v = self._coefficients = parts.shrunk(v, norms, self.penalty, lengths)
         return v if K is IDENTITY else K.adjoint(v) / K.spectrum(False)
 
-    def _steer(self, parts: SumOfNorms, norms: Array, lengths: Array, room: float | None) -> None:
+    def _steer(self, cut: tuple[Array, Any, Array], radius: float, room: float | None) -> None:
         """Solve for the penalty as if the support were fixed, and repeat until it is."""
         # Lowering the penalty while the support outnumbers the equations only slows its draining.
         fall = min(max(self.parameters / self._problem.equations, _FASTEST_FALL), _SLOWEST_FALL)
         low, high = self._limits(self.penalty, fall, 1 / _FASTEST_FALL)
-        if room is not None:
-            for _ in range(3):
-                _, slope, dropped = _tally(norms, lengths, parts.weights, self.penalty)
-                wanted = math.sqrt(max(room - dropped, 0) / slope) if slope else low
-                self.penalty = min(max(wanted, low), high)
+        if room is None:
+            # From anywhere, a Newton step lands below the root.
+            spent, slope, _ = tally(*cut, self.penalty)
+            low = max(low, (spent - radius) / slope) if slope else low
+            self.penalty = threshold_for(*cut, radius, low)
             return
-        # From anywhere, a Newton step lands below the root, and later ones rise to it.
-        spent, slope, _ = _tally(norms, lengths, parts.weights, self.penalty)
-        low = max(low, (spent - parts.radius) / slope) if slope else low
-        while True:
-            self.penalty = low
-            spent, slope, _ = _tally(norms, lengths, parts.weights, low)
-            if not slope or (low := (spent - parts.radius) / slope) <= self.penalty:
-                return
+        for _ in range(3):
+            _, slope, dropped = tally(*cut, self.penalty)
+            wanted = math.sqrt(max(room - dropped, 0) / slope) if slope else low
+            self.penalty = min(max(wanted, low), high)
 
     @property
     def parameters(self) -> int:
-        return self._kept
+        return int(np.count_nonzero(self._coefficients != 0))
 
     def inside(self, point: Point) -> Array:
         within = self._problem.within
@@ -182,24 +172,31 @@ class DirectStep(Step):
 
 
 @kernel
-def _tally(
-    norms: Array, lengths: Array, weights: Array | None, penalty: float
-) -> tuple[float, float, float]:
-    """The norm of what survives a threshold, the rate at which it falls, and the energy lost."""
-    spent = slope = dropped = 0.0
-    for j in range(norms.size):
-        weight = 1.0 if weights is None else weights[j]
-        survives = norms[j] > penalty * lengths[j] * weight
-        spent += survives * weight * norms[j]
-        slope += survives * weight * weight * lengths[j]
-        dropped += (not survives) * norms[j] * norms[j] / lengths[j]
-    return spent, slope, dropped
+def _gradient_step(centre: Array, score: Array, lengths: Array) -> tuple[Array, float]:
+    """The least point of the model without the set, and how far the model falls there."""
+    v, fall = np.empty_like(centre), 0.0
+    for j in range(v.size):
+        v[j] = centre[j] + lengths[j] * score[j]
+    for j in range(v.size):
+        fall += lengths[j] * square(score[j])
+    return v, fall
+
+
+@kernel
+def _progress(metric: Array, x: Array, centre: Array, last: Array) -> tuple[float, bool]:
+    """The energy of the step from the centre to x, and whether it opposes the move from `last`."""
+    energy = along = 0.0
+    for j in range(x.size):
+        step, move = x[j] - centre[j], x[j] - last[j]
+        energy += metric[j] * square(step)
+        along += metric[j] * (step.real * move.real + step.imag * move.imag)
+    return energy, along < 0
 
 
 class SplitStep(Step):
     """A few sweeps of splitting, in a metric that is A'A itself or its gain at each frequency."""
 
-    scale, precision, is_exact = 1.0, 0.2, False
+    scale, is_exact = 1.0, False
 
     def __init__(
         self,
@@ -220,7 +217,8 @@ class SplitStep(Step):
         is_costly = spectrum and any(K.is_costly for K, _ in terms)
         self._sweeps = _COSTLY_SWEEPS if is_costly else _SWEEPS
         self.splitting = splitting = Splitting(terms, diagonalise, start.x)
-        if not start.x.any() or np.ptp(start.x) == 0:
+        if np.ptp(start.x) == 0:
+            splitting.stiffness *= _CAUTION if spectrum else 1
             start = problem.at(splitting.jump(start.score))
         self.start, self._steps, self._due = start, 0, 2.0
         if ball := terms[0].within.as_ball:
@@ -254,21 +252,20 @@ class SplitStep(Step):
         if transform is IDENTITY and first.sum_of_norms:
             # A support that outnumbers the equations drains only under a higher penalty.
             fall = min(max(self.parameters / self._problem.equations, fall), _STEERING)
-        limits = self._limits(splitting.stiffness * splitting.threshold, fall, _STEERING)
+        low, high = self._limits(splitting.stiffness * splitting.threshold, fall, _STEERING)
 
         def steer(fall: float, excess: float, slope: float) -> float:
             """One step of Newton's method, in logarithms."""
             wanted = max((room or 0) + fall, 0.0)
             change = math.log(wanted / excess) * excess / slope if wanted and slope else 0.0
             change = min(max(change, -1), 1) if wanted and slope else 1 if wanted else -1
-            return float(np.clip(self.penalty * math.exp(change), *limits)) / splitting.threshold
+            return min(max(self.penalty * math.exp(change), low), high) / splitting.threshold
 
         before, self._image = splitting.X, splitting.images[0]
         for _ in range(self._sweeps):
             splitting.sweep(None if room is None else steer)
-        weighted = splitting.basis.curvature * (step := splitting.X - splitting.centre)
-        self.energy = inner(weighted, step)
-        self._backwards = inner(weighted, splitting.X - before) < 0
+        metric = splitting.basis.curvature
+        self.energy, self._backwards = _progress(metric, splitting.X, splitting.centre, before)
         return splitting.x
 
     def overshot(self, rise: float) -> bool:
@@ -281,7 +278,7 @@ class SplitStep(Step):
     @property
     def parameters(self) -> int:
         z, d = self.splitting.z[0], self.splitting.x.size
-        return int(np.count_nonzero(z)) * min(d, z.size) // z.size
+        return int(np.count_nonzero(z != 0)) * min(d, z.size) // z.size
 
     def inside(self, point: Point) -> Array | None:
         """The copy of x in a plain ball has the zeros that x only approaches."""
