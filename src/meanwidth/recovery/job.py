@@ -158,18 +158,9 @@ class Job:
         outcome: Outcome,
         selection: Selection | None = None,
         product: Array | None = None,
+        assessment: Assessment | None = None,
     ) -> Fit:
         """The fit in the user's units, once it has passed the gate and the checks."""
-        return self.assessed_fit(within, posed, outcome, selection, product)[0]
-
-    def assessed_fit(
-        self,
-        within: Set | None,
-        posed: Posed,
-        outcome: Outcome,
-        selection: Selection | None = None,
-        product: Array | None = None,
-    ) -> tuple[Fit, Assessment]:
         searched, outcome = outcome.point, reviewed(outcome, persists=self._alone)
         product = product if outcome.point is searched else None
         verdict, found = verify(posed, outcome, product), outcome.problem.within
@@ -183,8 +174,8 @@ class Job:
             penalty = ball.multiplier(point.x, point.score) / per_risk if tight else 0.0
         if selection is not None and selection.rule == "discrepancy":
             selection = replace(selection, risks=selection.risks / per_risk)
-        assessment = assess(posed, outcome, verdict, self.inputs.names)
-        fit = Fit(
+        assessment = assessment or assess(posed, outcome, verdict.residual, self.inputs.names)
+        return Fit(
             x=verdict.x.reshape(self.design.signal_shape),
             intercept=verdict.intercept,
             within=None if within is None else found,
@@ -207,7 +198,6 @@ class Job:
             classes=self.inputs.classes,
             _predict=expected_measurements,
         )
-        return fit, assessment
 
 
 def warn_unless_ok(fits: Sequence[Fit], expected: str | None = None) -> None:

@@ -12,7 +12,7 @@ from meanwidth.core.results import Fit
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.batch import fits_like
 from meanwidth.recovery.dataset import Posed
-from meanwidth.recovery.doubts import assess_beside
+from meanwidth.recovery.doubts import assess, assess_beside
 from meanwidth.recovery.driver import Outcome, solve_nearby
 from meanwidth.recovery.gate import verify_batch
 from meanwidth.recovery.job import Job, warn_unless_ok
@@ -115,7 +115,9 @@ def _nested_fits(job: Job, pose: Callable[[Set], Posed], balls: list[Any]) -> di
     problem, solvers = problem.resized(radii[best]), (radius_path.__name__,)
     solved = Refined(problem.at(found.signals[best]), converged=True)
     outcome = Outcome(problem, solved, found.bounds[best], False, solvers, (solved,))
-    model, assessment = job.assessed_fit(balls[best], posed, outcome)
+    assessment = assess(posed, outcome, verdicts.residual[best], job.inputs.names)
+    product = posed.likelihood.y - verdicts.residual[best] - verdicts.intercept[best]
+    model = job.conclude(balls[best], posed, outcome, product=product, assessment=assessment)
     if any(doubt.code == "not_unique" for doubt in model.doubts):
         return {}
     errors, checks = assess_beside(assessment, posed, found.signals, losses)
@@ -132,15 +134,11 @@ def _nested_fits(job: Job, pose: Callable[[Set], Posed], balls: list[Any]) -> di
 
 
 def _differ_in_size_alone(sets: list[Any]) -> bool:
-    """Whether all are one polyhedral ball, each with a finite radius or each with a penalty."""
-    if not all(within.as_ball is within and within.polyhedron for within in sets):
+    """Whether all are balls of one norm, each with a finite radius or each with a penalty."""
+    norms: list[Any] = [within.as_ball is within and within.sum_of_norms for within in sets]
+    if not all(norms):
         return False
     sizes = [within.size if sets[0].penalty is None else within.penalty for within in sets]
-    if None in sizes or np.inf in sizes:
-        return False
-    first, *others = (within.polyhedron[:3] for within in sets)
-    return all(
-        own is common or np.array_equal(own, common)
-        for other in others
-        for own, common in zip(other, first, strict=True)
-    )
+    pairs = (pair for each in norms for pair in zip(each[1:], norms[0][1:], strict=True))
+    alike = all(own is first or np.array_equal(own, first) for own, first in pairs)
+    return alike and None not in sizes and np.inf not in sizes

@@ -14,7 +14,6 @@ from meanwidth.recovery.doubts.error.local import LocalModel
 from meanwidth.recovery.doubts.outliers import noise_pattern
 from meanwidth.recovery.doubts.uniqueness import named_columns
 from meanwidth.recovery.driver import Outcome
-from meanwidth.recovery.gate import Verdict
 
 # A fit is imprecise if its error is over this share of the signal.
 _IMPRECISE = 0.4
@@ -52,7 +51,7 @@ def reviewed(outcome: Outcome, persists: bool = False) -> Outcome:
 
 
 def assess(
-    posed: Posed, outcome: Outcome, verdict: Verdict, names: tuple[str, ...] | None
+    posed: Posed, outcome: Outcome, residual: Array, names: tuple[str, ...] | None
 ) -> Assessment:
     """Estimate the error, and run the checks, on the squared error that holds near the fit."""
     local = LocalModel(outcome.problem, outcome.point)
@@ -69,7 +68,7 @@ def assess(
         from meanwidth.recovery.doubts import linear
 
         checks = list(linear.checks(outcome, local, not precision.passed, names))
-    pattern = noise_pattern(posed, _telling_residual(posed, outcome, verdict), local, error)
+    pattern = noise_pattern(posed, _telling_residual(posed, outcome, residual), local, error)
     checks = _with_pattern(checks, pattern)
     # Where other signals fit as well, that is the cause of the error, and enough to say.
     if all(check.passed for check in checks if check.code == "not_unique"):
@@ -100,18 +99,18 @@ def assess_beside(
     return errors, all_checks
 
 
-def _telling_residual(posed: Posed, outcome: Outcome, verdict: Verdict) -> Array:
+def _telling_residual(posed: Posed, outcome: Outcome, residual: Array) -> Array:
     """The residual in which outliers show: the fit's own, unless it has bent to meet them."""
     problem, point = outcome.problem, outcome.point
     if (
         not (problem.model.phaseless and posed.likelihood.squared)
         or point.loss <= problem.exact_loss
     ):
-        return verdict.residual
+        return residual
     from meanwidth.recovery.doubts.phase_search import unbent
 
     if (x := unbent(problem, point)) is None:
-        return verdict.residual
+        return residual
     return posed.likelihood.residual(posed.design.forward(posed.to_user(x)))
 
 
