@@ -115,19 +115,13 @@ SHORTCUTS = {
         10**9,
         fit(1000, 10000, 20, mw.Sparse(), C_ORDER),
     ),
-    "likely columns": ("solvers.convex.corrected_gradient._KEPT", 1e3, fit(20000, 2000, 50, L1)),
-    "rough solves": (f"{SWEEPS}._solve_roughly", None, WIDE),
+    "rough solves": (f"{SWEEPS}.solve_roughly", None, WIDE),
     "sweeps to the tolerance": (
         f"{SWEEPS}._solve_to_tolerance",
         nothing,
         fit(3000, 20000, 150, L1),
     ),
     "near misses": (f"{WORKING_SET}.NEAR_MISS", 1.0, WIDE),
-    "pruned pool": (
-        f"{WORKING_SET}._NOTABLE_GRAM",
-        np.inf,
-        fit(1000, 10000, 50, L1, correlation=0.9),
-    ),
     "steered threshold": (
         "recovery.sizes.least_radius.by_products",
         nothing,

@@ -77,8 +77,6 @@ class Design(ABC):
     """Whether every entry is in memory, so that one copy of the whole matrix is affordable."""
     explicit: bool = False
     """Whether a column costs much less than a product."""
-    by_columns: bool = False
-    """Whether a dense design is stored column by column, so that taking some is a plain copy."""
     summarised_rows: int = 0
     """If it is a summary, the rows that it stands for, whose size sets the memory of a fit."""
     single_precision: bool = False

@@ -47,13 +47,13 @@ class Dense(Design):
             array = array.astype(stored)
         self.array = read_only(array)
         self.shape = array.shape
-        self.by_columns = array.flags.f_contiguous
+        self._by_columns = array.flags.f_contiguous
         self._tall = len(array) >= _TALL * array.shape[1]
         self._large = array.size > (_LARGE_IF_TALL if self._tall else _LARGE_ENTRIES)
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
-            if (_COPY_COST if self.by_columns else _GATHER_COST) * np.count_nonzero(x) < x.size:
+            if (_COPY_COST if self._by_columns else _GATHER_COST) * np.count_nonzero(x) < x.size:
                 support = np.flatnonzero(x)
                 return _product(self.columns(support).T, x[support])
             if x.dtype == self.dtype and self._avoids_blas:
@@ -92,7 +92,7 @@ class Dense(Design):
         return self.array[block].astype(self.dtype, copy=False)
 
     def take_rows(self, rows: Array) -> "Dense":
-        return Dense(self.array.T.take(rows, axis=1).T if self.by_columns else self.array[rows])
+        return Dense(self.array.T.take(rows, axis=1).T if self._by_columns else self.array[rows])
 
     def take_columns(self, indices: Array) -> "Dense":
         return Dense(self.columns(indices).T)
@@ -108,11 +108,11 @@ class Dense(Design):
 
     def _measure(self, weights: Array, centre: Array, packed: Array | None) -> Array:
         """`column_squares`, in a pass that also fills `packed` with a bfloat16 copy."""
-        stored, weights = self.array.T if self.by_columns else self.array, read_only(weights)
+        stored, weights = self.array.T if self._by_columns else self.array, read_only(weights)
 
         def measure(band: slice) -> Array:
             out, rough = np.zeros(self.shape[1]), None if packed is None else packed[band]
-            if self.by_columns:
+            if self._by_columns:
                 row_kernels.measure_rows(stored[band], weights, centre[band], out[band], rough)
             else:
                 row_kernels.measure_columns(stored[band], weights[band], centre, out, rough)
@@ -144,7 +144,7 @@ class Screened(Dense):
         if self._copy is not None:
             return self._measure(weights, centre, None)
         packed = np.empty_like(self.array, np.uint16)
-        squares = self._measure(weights, centre, packed.T if self.by_columns else packed)
+        squares = self._measure(weights, centre, packed.T if self._by_columns else packed)
         in_range = _ROUGH_NORMS[0] < math.sqrt(squares.max()) < _ROUGH_NORMS[1]
         self._copy = [RoughCopy(packed, centre)] if in_range else []
         return squares

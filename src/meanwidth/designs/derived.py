@@ -21,9 +21,8 @@ class Adjusted(Design):
     ) -> None:
         self.inner, self.row_scale = inner, row_scale
         self.centre, self.column_scale = centre, column_scale
-        self.shape, self.by_columns = inner.shape, inner.by_columns
         self.is_complex, self.complex_signals = inner.is_complex, inner.complex_signals
-        self.dense, self.explicit = inner.dense, inner.explicit
+        self.shape, self.dense, self.explicit = inner.shape, inner.dense, inner.explicit
         self.single_precision, self.summarised_rows = inner.single_precision, inner.summarised_rows
         if squared_column_norms is not None:
             self.squared_column_norms = squared_column_norms

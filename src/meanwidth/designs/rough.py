@@ -4,39 +4,24 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.designs.base import Design
-from meanwidth.designs.row_kernels import normal_product, product
+from meanwidth.designs.row_kernels import product
 
 
 class RoughCopy(Design):
     """A real matrix whose entries less `centre` are held in bfloat16, good to about 0.2%.
 
-    Centring first keeps those digits for the part of each column that an intercept leaves. Phase
-    recovery packs unit rows as integers instead. Here columns may be in any units, so each entry
-    needs an exponent of its own.
+    Centring first keeps those digits for the part of each column that an intercept leaves. Columns
+    may be in any units, so each entry needs an exponent of its own, which integers would lack.
     """
 
-    is_complex = False
-
     def __init__(self, packed: Array, centre: Array) -> None:
-        self._packed, self._centre = packed, centre
-        self.shape, self.by_columns = packed.shape, packed.flags.f_contiguous
+        self._packed, self._centre, self.shape = packed, centre, packed.shape
 
     def forward(self, x: Array) -> Array:
         return _rough_product(self._packed, x) + (self._centre * x).sum()
 
     def adjoint(self, r: Array) -> Array:
         return _rough_product(self._packed.T, r) + self._centre * r.sum()
-
-    def normal(self, x: Array) -> Array:
-        if self.by_columns:
-            return super().normal(x)
-        scale = np.abs(x).max() or np.float64(1)
-        shift = float((self._centre * x).sum() / scale)
-        g, total = normal_product(self._packed, (x / scale).astype(np.float32), shift)
-        return scale * (g + self._centre * total)
-
-    def take_columns(self, indices: Array) -> "RoughCopy":
-        return RoughCopy(self._packed.T[indices].T, self._centre[indices])
 
 
 def _rough_product(packed: Array, vector: Array) -> Array:

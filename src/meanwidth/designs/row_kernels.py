@@ -11,7 +11,6 @@ from meanwidth.core.threads import in_bands
 
 # A product reads so fast that, in deciding on threads, this many bytes count as one entry.
 _BYTES_PER_ENTRY = 8
-_CACHED_ROWS = 16
 
 
 @kernel
@@ -94,31 +93,6 @@ def combine_rows(matrix: Array, rows: Array, factors: Array, out: Array) -> None
         a, of_a = matrix[i], factors[i]
         for j in range(out.size):
             out[j] += of_a * _widen(a[j])
-
-
-@kernel
-def _add_normal_product(matrix: Array, vector: Array, shift: float, out: Array) -> float:
-    images, places, total = np.empty(_CACHED_ROWS, out.dtype), np.arange(_CACHED_ROWS), 0.0
-    for first in range(0, len(matrix), _CACHED_ROWS):
-        rows = matrix[first : first + _CACHED_ROWS]
-        images[:] = shift
-        dot_rows(rows, vector, images)
-        combine_rows(rows, places[: len(rows)], images, out)
-        for i in range(len(rows)):
-            total += images[i]
-    return total
-
-
-def normal_product(matrix: Array, vector: Array, shift: float) -> tuple[Array, float]:
-    """M'z and the sum of z, for z = M vector + shift. Rows are used twice while in the cache."""
-
-    def work(band: slice) -> Array:
-        out = np.zeros_like(vector)
-        total = _add_normal_product(matrix[band], vector, shift, out)
-        return np.append(out, total)
-
-    sums = reduce(np.add, in_bands(work, len(matrix), 2 * matrix.nbytes // _BYTES_PER_ENTRY))
-    return sums[:-1], sums[-1]
 
 
 def product(matrix: Array, vector: Array) -> Array:

@@ -12,7 +12,7 @@ from meanwidth.core.threads import in_bands
 from meanwidth.designs.gram import PRODUCTS_PER_ENTRY, add_products, add_products_in_bands, mirror
 
 # A block of rows stays in the cache, yet is long enough for those sums to be worth setting up.
-_BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 256
+_BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 512
 # The numbers in a line of the cache.
 _LINE = 8
 # In deciding on threads, to load an entry counts as reading this many.

@@ -17,6 +17,8 @@ from meanwidth.models.problem import Problem
 _FREE_ENTRIES = 2**22
 _SPARSE_OR_MATRIX_FREE_ENTRIES = 2**25
 _DENSE_SHARE = 0.65
+# BLAS would wake its threads for fewer multiplications, and they would then spin on a core.
+_SMALL_GRAM = 2**25
 # Columns are fetched this many entries at a time, so that the temporary copy stays small.
 _BLOCK_ENTRIES = 2**18
 # To fetch an entry takes as long as to read this many in order.
@@ -102,9 +104,13 @@ class ColumnPool:
                 self._make_room(self._columns.size + 2 * size * size)
                 self._gram = _enlarged(self._gram[:old, :old], (size, size))
             gram, columns = self._gram, self.columns
-            if self._design.is_complex:
-                gram[old:new, :new] = columns[old:].conj() @ columns.T
-                gram[:old, old:new] = gram[old:new, :old].conj().T
+            # Only a design with a rough copy makes its passes on our own threads.
+            by_blas = self.gram_cost > _SMALL_GRAM and self._design.rough() is self._design
+            if by_blas or self._design.is_complex:
+                added = columns[old:].conj()
+                np.matmul(added, columns[old:].T, out=gram[old:new, old:new])
+                gram[old:new, :old] = across = added @ columns[:old].T
+                gram[:old, old:new] = across.conj().T
             else:
                 gram[old:new, :new] = 0
                 add_products_in_bands(columns, old, gram[old:])

@@ -16,7 +16,7 @@ from meanwidth.solvers.roles import Refined
 _ROUGH, _SWEEPS = 5e-2, 25
 # From this many rows for each column, few pooled columns go unused. Their Gram matrix is then
 # needed anyway, and sweeps over the long columns themselves would only add to its cost.
-TALL = 2.5
+_TALL = 2.5
 # A Gram matrix costs as much as one sweep for every so many of its columns. The rate of the sweeps
 # is measured over stints of the second length.
 _COLUMNS_PER_SWEEP, _STINT = 7, 6
@@ -29,11 +29,11 @@ def coordinate_descent(problem: Problem, start: Point) -> Refined:
     entry at a time, and update the multiplier m after each. They soon find which entries are free,
     and with which signs. Newton steps then solve on that face exactly.
     """
-    tall = problem.y.size >= TALL * problem.d
-    return solve_on_working_set(problem, start, _solve_exactly, None if tall else _solve_roughly)
+    tall = problem.y.size >= _TALL * problem.d
+    return solve_on_working_set(problem, start, _solve_exactly, None if tall else solve_roughly)
 
 
-def _solve_roughly(inner: Restricted, problem: Problem) -> bool:
+def solve_roughly(inner: Restricted, problem: Problem) -> bool:
     pool, x, residual = inner.pool, inner.x, inner.residual
     state = (inner.region, problem.penalty, inner.multiplier, squared_norm(residual))
     inner.multiplier, *_ = sweep_entries(pool.columns, False, residual, x, *state, _ROUGH, _SWEEPS)

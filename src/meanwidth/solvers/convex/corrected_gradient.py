@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, inner, largest, squared_norm
+from meanwidth.core.arrays import Array, inner, squared_norm
 from meanwidth.core.descent import descend
-from meanwidth.designs import Design
 from meanwidth.models.duality import gap, gap_is_closed
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
@@ -18,26 +17,22 @@ _STEPS, _CORRECTIONS = 20, 5
 _COHERENT = 2.0
 # The model is solved to no more than this share of the tolerance.
 _FINEST = 0.2
-# After the first correction, only this many columns are kept for each one in use.
-_KEPT = 1.4
 
 
 def corrected_gradient(problem: Problem, start: Point) -> Refined:
     """Minimise <u, H u> - 2 <A'r, u> over steps u from a point, then move there and repeat.
 
     r is the exact residual of the point, so this model of the loss has the exact gradient. H is
-    B'B on the columns B of the rough copy that are likely to move, and diagonal on the others.
-    Only the move reads A itself. This is iterative refinement, as in Moler (1967), within a set.
+    B'B for the rough copy B, so only the move reads A itself. This is iterative refinement, as in
+    Moler (1967), within a set.
     """
-    point, rough, likely = start, problem.design.rough(), np.arange(problem.d)
-    length = 1 / (problem.design.squared_column_norms.max() or 1.0)
+    point, rough, squares = start, problem.design.rough(), problem.design.squared_column_norms
+    length = 1 / (squares.max() or 1.0)
     score = rough.adjoint(start.residual)  # So far from the answer, the gradient may be rough too.
-    if _is_coherent(rough, score, problem.design.squared_column_norms):
+    if squared_norm(rough.forward(score)) > _COHERENT * inner(score, squares * score):
         return Refined(start, converged=False)
     for correction in range(_CORRECTIONS):
-        model = _LocalModel(
-            problem, point, score, rough, likely, _GAIN if correction else _FIRST_GAIN
-        )
+        model = _LocalModel(problem, point, score, _GAIN if correction else _FIRST_GAIN)
         step, reached = descend(model, problem.zeros(), model.is_solved, _STEPS, length)
         # The many small entries of an unfinished first step would only burden a working set.
         if not (reached or correction):
@@ -47,17 +42,7 @@ def corrected_gradient(problem: Problem, start: Point) -> Refined:
         if not reached or gap_is_closed(problem, point):
             return Refined(point, converged=reached)
         score = point.score
-        used = np.count_nonzero(point.x)
-        outgrown = not correction or np.count_nonzero(point.x[likely]) < used
-        if outgrown and rough.by_columns:
-            likely = largest(np.where(point.x == 0, np.abs(score), np.inf), int(_KEPT * used) + 1)
-            rough = problem.design.rough().take_columns(likely)
     return Refined(point, converged=False)
-
-
-def _is_coherent(design: Design, score: Array, squared_norms: Array) -> bool:
-    curvature = squared_norm(design.forward(score))
-    return curvature > _COHERENT * inner(score, squared_norms * score)
 
 
 class _LocalModel:
@@ -65,17 +50,9 @@ class _LocalModel:
 
     convex_set = True
 
-    def __init__(
-        self,
-        problem: Problem,
-        centre: Point,
-        score: Array,
-        rough: Design,
-        likely: Array,
-        gain: float,
-    ) -> None:
+    def __init__(self, problem: Problem, centre: Point, score: Array, gain: float) -> None:
         self._problem, self._centre, self._score = problem, centre, score
-        self._rough, self._likely, self.budget = rough, likely, problem.budget
+        self._rough, self.budget = problem.design.rough(), problem.budget
         self._enough = gain * (gap(problem, centre.x, score) or 0.0)
 
     def is_solved(self, step: Array, loss: float, score: Array) -> bool:
@@ -86,10 +63,7 @@ class _LocalModel:
         return self._problem.project(self._centre.x + step) - self._centre.x
 
     def forward(self, step: Array) -> Array:
-        curved = self._problem.design.squared_column_norms * step
-        if step.any():
-            curved[self._likely] = self._rough.normal(step[self._likely])
-        return np.stack([step, curved])
+        return np.stack([step, self._rough.normal(step) if step.any() else step])
 
     def loss(self, z: Array) -> float:
         return self._centre.loss + inner(z[0], z[1] - 2 * self._score)

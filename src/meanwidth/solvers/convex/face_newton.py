@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.jit import kernel, subtract
 from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, reduced_gradient
@@ -36,22 +36,24 @@ class FaceNewton:
 
     def __init__(self, inner: Restricted) -> None:
         self._inner, self._gram, count = inner, inner.pool.gram, inner.x.size
-        self._correlations = inner.pool.correlate(inner.residual)
-        self._loss, self.shift = float(np.square(inner.residual).sum()), np.zeros(count)
+        self._first_loss = squared_norm(inner.residual)
+        self._first_correlations = inner.pool.correlate(inner.residual)
+        # x, the shift and the correlations A'r move together.
+        self._state = np.stack([inner.x, np.zeros(count), self._first_correlations])
+        inner.x, self.shift, self._correlations = self._state
         self._factor = np.empty((min(count, inner.residual.size),) * 2)
         self._members = np.full(count + 1, -1)  # The factored columns, up to the first -1.
 
     def solve(self, penalty: float, stop: Callable[[], bool]) -> bool:
         """Step from the face of the last solve if there was one, or else from one that is swept."""
-        inner, x = self._inner, self._inner.x
+        inner, x, correlations = self._inner, self._inner.x, self._correlations
         if self._members[0] >= 0 and self._step(penalty):
             return True
         for guess in range(_GUESSES):
-            before, state = x.copy(), (inner.region, penalty, inner.multiplier, self._loss)
+            loss = self._first_loss - self.shift @ (self._first_correlations + correlations)
+            before, state = x.copy(), (inner.region, penalty, inner.multiplier, loss)
             effort = (_GUESS / _TIGHTENING**guess, _SWEEPS << guess)
-            inner.multiplier, self._loss, _ = sweep_entries(
-                self._gram, True, self._correlations, x, *state, *effort
-            )
+            inner.multiplier, *_ = sweep_entries(self._gram, True, correlations, x, *state, *effort)
             self.shift += x - before
             if (solved := self._step(penalty)) or stop():
                 break
@@ -59,20 +61,14 @@ class FaceNewton:
 
     def _step(self, penalty: float) -> bool:
         """Newton steps from the current face. Only success changes the point."""
-        inner, negligible = self._inner, _NEGLIGIBLE * math.sqrt(max(self._loss, 0))
-        x, shift, correlations = inner.x.copy(), self.shift.copy(), self._correlations.copy()
+        inner, state = self._inner, self._state.copy()
         # Small entries are the likeliest to leave, and coming last they spoil little of the factor.
-        order = (-np.abs(x)).argsort()
-        multiplier = _newton(
-            self._gram, self._factor, self._members, order, inner.pool.norms, x, shift,
-            correlations, inner.region, penalty, negligible,
-        )  # fmt: skip
-        if math.isnan(multiplier):
-            return False
-        self._loss -= (shift - self.shift) @ (correlations + self._correlations)
-        inner.x[:], inner.multiplier = x, multiplier
-        self.shift, self._correlations = shift, correlations
-        return True
+        face = (self._factor, self._members, (-np.abs(inner.x)).argsort(), inner.pool.norms)
+        negligible = _NEGLIGIBLE * math.sqrt(self._first_loss)
+        multiplier = _newton(self._gram, *face, state, inner.region, penalty, negligible)
+        if solved := not math.isnan(multiplier):
+            self._state[:], inner.multiplier = state, multiplier
+        return solved
 
 
 @kernel
@@ -82,15 +78,13 @@ def _newton(
     members: Array,
     order: Array,
     norms: Array,
-    x: Array,
-    shift: Array,
-    correlations: Array,
+    state: Array,
     region: Polyhedron,
     penalty: float,
     negligible: float,
 ) -> float:
     """Step until no entry changes sides; return the multiplier, or NaN on failure."""
-    signs = face_signs(x, region, norms)
+    signs = face_signs(state[0], region, norms)
     for _ in range(_NEWTON_STEPS):
         unlisted, shared = signs.copy(), 0
         while members[shared] >= 0 and signs[members[shared]]:
@@ -107,7 +101,7 @@ def _newton(
             members[shared] = -1
             break
         multiplier, changes = _newton_step(
-            gram, factor, face, signs, x, shift, correlations, region, penalty, negligible
+            gram, factor, face, signs, state, region, penalty, negligible
         )
         if not changes:
             return multiplier
@@ -154,14 +148,13 @@ def _newton_step(
     factor: Array,
     face: Array,
     signs: Array,
-    x: Array,
-    shift: Array,
-    correlations: Array,
+    state: Array,
     region: Polyhedron,
     penalty: float,
     negligible: float,
 ) -> tuple[float, int]:
     """Solve on the face and update `signs`; return the multiplier and how many changed sides."""
+    x, shift, correlations = state[0], state[1], state[2]
     gains, steps = np.empty(face.size), np.empty(face.size)
     unspent = region.budget
     for j in range(x.size):

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from meanwidth.core.arrays import Array, largest
+from meanwidth.core.jit import kernel
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.column_pool import shared_pool
-from meanwidth.solvers.convex.coordinate_descent import coordinate_descent
+from meanwidth.solvers.convex.coordinate_descent import solve_roughly
 from meanwidth.solvers.convex.face_newton import FaceNewton
-from meanwidth.solvers.convex.polyhedron import is_polyhedral, polyhedron_of
+from meanwidth.solvers.convex.polyhedron import Polyhedron, is_polyhedral, polyhedron_of
 from meanwidth.solvers.convex.restricted import Restricted
 from meanwidth.solvers.convex.ties import TIED
-from meanwidth.solvers.convex.working_set import NEAR_MISS
+from meanwidth.solvers.convex.working_set import NEAR_MISS, Search
 
 _MAX_ROUNDS = 10
-# The largest ball only has to fill the pool, so it is solved to this relative gap.
-_ROUGH = 1e-2
 # A gap within this share of the tolerance stays closed when the risk is computed afresh.
 _CLOSED = 0.5
 
@@ -52,9 +51,9 @@ def radius_path(
 ) -> RadiusPath:
     """Fit the ball of each radius, or the one at which each multiplier holds.
 
-    The largest ball fills the pool. On that pool, each fit is a few Newton steps from the one
-    before, whose Cholesky factor it extends. One matrix product with A then tests all the fits, and
-    those that a column outside the pool would improve are repeated with it.
+    Rough solves of the largest ball fill the pool. On it, each fit is a few Newton steps from the
+    one before, whose Cholesky factor it extends. One matrix product with A then tests all the fits,
+    and those that a column outside the pool would improve are repeated with it.
     """
     count = len(np.asarray(multipliers if radii is None else radii))
     budgets = np.full(count, np.inf) if radii is None else np.asarray(radii, float)
@@ -64,8 +63,8 @@ def radius_path(
     pending = np.lexsort((-floors, budgets))[np.count_nonzero(budgets == 0) :]
     if not pending.size:
         return found
-    top = problem.resized(budgets[pending[-1]], penalty=floors[pending[-1]], tol=_ROUGH)
-    coordinate_descent(top, origin := top.at(top.zeros()))
+    top = problem.resized(budgets[pending[-1]], penalty=floors[pending[-1]])
+    Search(top, origin := top.at(top.zeros())).begin(solve_roughly)
     pool, region, y = shared_pool(problem), polyhedron_of(top), problem.y
     for _ in range(_MAX_ROUNDS):
         if not (len(pool) and problem.budget.affords(pool.gram_cost)):
@@ -77,30 +76,26 @@ def radius_path(
         spent = np.abs(entries) @ inner.region.costs
         sizes = spent if radii is None else budgets[solved]
         entries *= np.divide(sizes, spent, out=np.ones(solved.size), where=spent > sizes)[:, None]
-        found.signals[solved], found.multipliers[solved] = inner.signals(entries), prices
-
+        found.signals[solved[:, None], pool.indices] = inner.unscaled(entries)
         residuals = y - entries @ pool.columns
-        found.losses[solved] = losses = np.einsum("ij,ij->i", residuals, residuals)
-        scores = problem.design.adjoint(residuals.T).T
-        strengths = np.abs(scores, out=scores) if region.lower[0] else scores.clip(0)
-        strengths /= region.costs
-        with np.errstate(all="ignore"):  # An endless ball or an exact fit is not clear.
-            bounds = (residuals @ y - sizes * strengths.max(axis=1)).clip(0) ** 2 / losses
-        found.bounds[solved] = bounds = np.nan_to_num(bounds)
-        rounding = TIED * problem.design.column_magnitudes / region.costs
-        tight = strengths >= prices[:, None] - np.sqrt(losses)[:, None] * rounding
-        alone = np.count_nonzero(tight, axis=1) == np.count_nonzero(entries, axis=1)
-        proved = (losses - bounds <= _CLOSED * problem.tol * losses) & (losses > problem.exact_loss)
-        found.clear[solved] = alone & proved
+        losses = np.einsum("ij,ij->i", residuals, residuals)
 
-        tight[:, pool.indices] = False
-        wanting = tight.any(axis=1)
-        offers = (strengths[wanting] - NEAR_MISS * prices[wanting, None]).max(axis=0, initial=0)
-        offers[pool.indices] = 0
+        scores = problem.design.adjoint(residuals.T)
+        rounding = (np.sqrt(losses), TIED * problem.design.column_magnitudes)
+        strongest, tight, wanting, offers = _screen(scores, region, prices, *rounding, pool.indices)
+        with np.errstate(all="ignore"):  # An endless ball or an exact fit is not clear.
+            bounds = np.fmax((residuals @ y - sizes * strongest).clip(0) ** 2 / losses, 0)
+        proved = (losses - bounds <= _CLOSED * problem.tol * losses) & (losses > problem.exact_loss)
+        found.clear[solved] = proved & (tight == np.count_nonzero(entries, axis=1))
+        found.losses[solved], found.bounds[solved], found.multipliers[solved] = (
+            losses,
+            bounds,
+            prices,
+        )
         room = min(len(pool), pool.capacity - len(pool))
-        if not (batch := min(int(np.count_nonzero(offers)), room)):
+        if not (wanting.any() and offers.any() and room):
             break
-        pool.add(largest(offers, batch))
+        pool.add(largest(offers, min(int(np.count_nonzero(offers)), room)))
         pending = np.concatenate([solved[wanting], pending[solved.size :]])
     return found
 
@@ -117,3 +112,30 @@ def _trace(
         row[:] = inner.x
         multipliers.append(inner.multiplier)
     return entries[: len(multipliers)], np.array(multipliers)
+
+
+@kernel
+def _screen(
+    scores: Array, region: Polyhedron, prices: Array, lengths: Array, rounding: Array, pooled: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Test the optimality conditions, given A'r of each fit as a column.
+
+    For each fit this returns the dual norm of A'r, how many columns meet or break their condition,
+    and whether one of those lies outside the pool. Last comes how near each such column came.
+    """
+    strongest, tight, outside = np.zeros(prices.size), np.zeros(prices.size), np.zeros(prices.size)
+    offers, unpooled = np.zeros(len(scores)), np.ones(len(scores))
+    for j in pooled:
+        unpooled[j] = 0
+    for j in range(len(scores)):
+        row, scale, offer = scores[j], 1 / region.costs[j], 0.0
+        mirrored = -1.0 if region.lower[j] < 0 else 0.0
+        for k in range(prices.size):
+            strength = scale * max(row[k], mirrored * row[k])
+            reaches = strength >= prices[k] - scale * rounding[j] * lengths[k]
+            strongest[k] = max(strongest[k], strength)
+            tight[k] += reaches
+            outside[k] += reaches * unpooled[j]
+            offer += max(strength - NEAR_MISS * prices[k], 0.0)
+        offers[j] = offer * unpooled[j]
+    return strongest, tight, outside > 0, offers

@@ -24,15 +24,13 @@ class Restricted:
     def __init__(self, pool: ColumnPool, whole: Polyhedron, at: Point, multiplier: float) -> None:
         (lower, upper, costs, budget, spend_all), own = whole, pool.indices
         self._part = Polyhedron(lower[own], upper[own], costs[own], budget, spend_all)
-        self._scales, self._d = np.where(pool.norms > 0, pool.norms, 1.0), at.x.size
+        self._scales = np.where(pool.norms > 0, pool.norms, 1.0)
         self.region, self.x = in_units(self._part, self._scales), at.x[own] * self._scales
         self.pool, self.residual, self.multiplier = pool, at.residual.copy(), multiplier
 
-    def signals(self, entries: Array) -> Array:
-        """The whole signal of these pooled entries, or of each row of them."""
-        x = np.zeros((*entries.shape[:-1], self._d))
-        x[..., self.pool.indices] = from_units(self._part, self._scales, entries)
-        return x
+    def unscaled(self, entries: Array) -> Array:
+        """Pooled entries, or rows of them, in the units of the problem."""
+        return from_units(self._part, self._scales, entries)
 
 
 InnerSolver = Callable[[Restricted, Problem], bool]

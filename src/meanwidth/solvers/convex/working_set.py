@@ -28,11 +28,13 @@ from meanwidth.solvers.roles import Refined
 _MAX_ROUNDS = 200
 # From the first length on, the rounds of a search cost as much as a summary of so many columns, and
 # each pooled column as much as the third number of them.
-_LONG_COLUMNS, _FEW_COLUMNS, _POOLED_COST = 5000, 600, 4
+_LONG_COLUMNS, _FEW_COLUMNS, _POOLED_COST = 5000, 600, 2
 # Admitting fewer columns than this saves less than another round costs. Beyond it, a round admits
 # these shares of the rows or of the columns, whichever is less, or of the support.
 _LEAST_BATCH = 48
-_ROW_SHARE, _COLUMN_SHARE, _SUPPORT_SHARE, _SHARE_IF_ALL_USED = 1 / 10, 1 / 8, 1 / 2, 2
+_ROW_SHARE, _COLUMN_SHARE, _SUPPORT_SHARE = 1 / 10, 1 / 8, 1 / 2
+# An exact solve is dear, so one that used the whole pool admits this multiple of it.
+_SHARE_IF_ALL_USED = 2
 # This many exact solves in a row may fail to close the gap. Each refines the one before.
 _MAX_REFINEMENTS = 3
 # An updated residual may be off by this share of itself, or of the loss that counts as zero.
@@ -42,8 +44,8 @@ _DRIFT, _EXACT_DRIFT = 1e-8, 1e-2
 _FEW, _FEW_PER_USED = 32, 0.15
 # The pool then takes in the columns that would be violators at this share of the multiplier.
 NEAR_MISS = 0.9
-# A Gram matrix of this many multiplications is worth shrinking, and worth doing without.
-_NOTABLE_GRAM, _COSTLY_GRAM = 2**20, 2**25
+# A Gram matrix of this many multiplications is worth doing without.
+_COSTLY_GRAM = 2**25
 # To fetch an entry and sweep over it takes as long as this many multiplications in BLAS.
 _ROUND_COST = 500
 
@@ -57,7 +59,7 @@ def solve_on_working_set(
     searched through a summary of its rows once that costs less than the pool, or if the pool cannot
     hold the columns that are needed.
     """
-    search = _Search(problem, start)
+    search = Search(problem, start)
     if search.begin(roughly) and (part := search.finish(exactly, may_approximate=bool(roughly))):
         return search.conclusion(part)
     best = min(problem.at(search.inside()), start, key=lambda point: point.loss)
@@ -81,7 +83,7 @@ def _summarised(problem: Problem) -> Problem | None:
     return replace(problem.observing(y=kept["target"]), design=kept["design"], tol=problem.tol / 2)
 
 
-class _Search:
+class Search:
     """A point, its multiplier, and the design's pool, which neighbouring problems share.
 
     Each step returns whether the search can go on.
@@ -107,7 +109,7 @@ class _Search:
             scores, known = self._screen(correlations, self._multiplier), False
             if self._violators <= max(_FEW, _FEW_PER_USED * np.count_nonzero(self._point.x)):
                 return self._gather_near_misses(correlations)
-            if not (self._admit(scores) and self._solve(roughly, approximate=False)):
+            if not (self._admit(scores, exact=False) and self._solve(roughly, approximate=False)):
                 break
         return False
 
@@ -181,7 +183,9 @@ class _Search:
         part = Restricted(self._pool, self._region, self._point, self._multiplier)
         part.approximate = approximate
         solved = solver(part, self._problem)
-        self._point = Point(self._problem, part.signals(part.x), residual=part.residual)
+        x = self._problem.zeros()
+        x[self._pool.indices] = part.unscaled(part.x)
+        self._point = Point(self._problem, x, residual=part.residual)
         self._multiplier = part.multiplier
         return part if solved else None
 
@@ -229,14 +233,13 @@ class _Search:
         """Trade pooled columns that are far from being violators for others that are near."""
         multiplier, pooled = NEAR_MISS * self._multiplier, self._pool.indices
         scores = self._screen(correlations, multiplier)
-        if self._pool.gram_cost > _NOTABLE_GRAM:
-            near = np.abs(correlations[pooled]) >= multiplier * self._region.costs[pooled]
-            self._pool.keep(near | (self._point.x[pooled] != 0))
+        near = np.abs(correlations[pooled]) >= multiplier * self._region.costs[pooled]
+        self._pool.keep(near | (self._point.x[pooled] != 0))
         return self._admit(scores)
 
-    def _admit(self, scores: Array) -> bool:
+    def _admit(self, scores: Array, exact: bool = True) -> bool:
         """Pool a batch of the violators, dropping unused ones if room is short."""
-        pool, count = self._pool, min(self._violators, self._batch_size)
+        pool, count = self._pool, min(self._violators, self._batch_size(exact))
         if not self._problem.budget.affords(_ROUND_COST * count * self._problem.y.size):
             return False
         if len(pool) + count > pool.capacity:
@@ -262,14 +265,12 @@ class _Search:
     def _drop_unused(self) -> None:
         self._pool.keep(self._point.x[self._pool.indices] != 0)
 
-    @property
-    def _batch_size(self) -> int:
-        rows, d = self._problem.design.shape
+    def _batch_size(self, exact: bool) -> int:
+        (rows, d), support = self._problem.design.shape, np.count_nonzero(self._point.x)
         if not self._region.budget:
             # With no budget to keep them out, half of the entries move.
             return max(_LEAST_BATCH, rows)
-        support = np.count_nonzero(self._point.x)
-        share = _SUPPORT_SHARE if support < len(self._pool) else _SHARE_IF_ALL_USED
+        share = _SHARE_IF_ALL_USED if exact and support == len(self._pool) else _SUPPORT_SHARE
         return int(max(_LEAST_BATCH, min(_ROW_SHARE * rows, _COLUMN_SHARE * d), share * support))
 
 
