@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from meanwidth.core.encoding import ReadingNote
 from meanwidth.files import cells
 from meanwidth.files.arrays import read_array
-from meanwidth.files.sources import ReadingNote, Source
+from meanwidth.files.sources import Source
 from meanwidth.files.tables import Dialect, open_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::meanwidth.files.sources.ReadingNote")
+pytestmark = pytest.mark.filterwarnings("ignore::meanwidth.core.encoding.ReadingNote")
 
 NAMES = ("Größe", "dose (µg)", "y")
 VALUES = [[50, 1.25, 1200.5], [61, -2.5, 1340.25], [47, 0.125, 990.125], [55, 3e-20, -7]]
@@ -244,6 +245,7 @@ def test_a_total_is_noticed_though_its_label_is_not_read(saved, last):
         (SAVED_FORMS["title"], "skipped the title"),
         (SAVED_FORMS["row labels"], "column 1 is taken as labels"),
         ("y\n1\n\n3\n", "skipped 1 empty row"),
+        ("y\n\n2\n3\n", "skipped 1 empty row"),
     ],
 )
 def test_nothing_is_left_out_silently(saved, text, message):

@@ -278,6 +278,6 @@ _command(
 )
 _command(
     "demo.demo",
-    "Fit real data, fill in a photograph and solve a ptychographic scan, with a report.",
+    "Fit real data, fill in a photograph and solve a scan.",
     _output("--report", "Write the report here, and not to meanwidth-demo.html."),
 )

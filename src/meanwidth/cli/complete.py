@@ -10,9 +10,10 @@ from meanwidth.cli.options import Asked
 from meanwidth.cli.output import deliver
 from meanwidth.cli.workspace import Workspace
 from meanwidth.core.budget import stop_on_interrupt
+from meanwidth.core.encoding import note
 from meanwidth.files.arrays import read_stored
 from meanwidth.files.estimates import require_savable, save_estimate, save_table
-from meanwidth.files.sources import BadFile, Source, note
+from meanwidth.files.sources import BadFile, Source
 from meanwidth.files.tables import Dialect, open_table
 
 

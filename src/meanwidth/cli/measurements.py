@@ -8,8 +8,9 @@ import numpy as np
 from meanwidth.cli.options import Asked
 from meanwidth.cli.workspace import Matrix, Workspace
 from meanwidth.core.arrays import Array
+from meanwidth.core.encoding import note
 from meanwidth.files.set_names import parse_shape
-from meanwidth.files.sources import Source, note
+from meanwidth.files.sources import Source
 
 
 def read(files: Workspace, asked: Asked, A_text: str, y_text: str) -> Matrix:

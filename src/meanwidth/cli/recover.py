@@ -15,12 +15,13 @@ from meanwidth.cli.workspace import Matrix, Workspace, blaming
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.core.budget import stop_on_interrupt
+from meanwidth.core.encoding import note
 from meanwidth.core.frames import is_number
 from meanwidth.designs import as_design
 from meanwidth.files.estimates import require_savable, save_estimate
 from meanwidth.files.names import listing
 from meanwidth.files.set_names import parse_shape
-from meanwidth.files.sources import Source, note
+from meanwidth.files.sources import Source
 from meanwidth.files.writing import atomic_file
 from meanwidth.sets import Set
 

@@ -26,6 +26,10 @@ class ReadingNote(UserWarning):
     """A reader left something out, or chose between two readings."""
 
 
+def note(message: str) -> None:
+    warnings.warn(message, ReadingNote, stacklevel=2)
+
+
 @dataclass(frozen=True)
 class Encoding:
     """Treatment coding: each category of a column but its first has an indicator of its own.
@@ -57,7 +61,7 @@ class Encoding:
                 categories[names[j]] = found
             elif found is not None:
                 left_out.append(names[j])
-                _note(f"the column {names[j]!r} only names the rows, and is left out")
+                note(f"the column {names[j]!r} only names the rows, and is left out")
         needs_constant = categories and not (intercept or _has_constant(frame))
         complete = next(iter(categories)) if needs_constant else None
         columns = tuple(name for name in names if name not in left_out)
@@ -175,9 +179,7 @@ def _categories(name: str, column: Any) -> tuple[str, ...] | None:
             "too many for categories; drop the column, or declare it categorical"
         )
     if len({label.casefold().rstrip(".") for label in found}) < len(found):
-        _note(
-            f"the column {name!r} has categories that differ only in case or a full stop: {found}"
-        )
+        note(f"the column {name!r} has categories that differ only in case or a full stop: {found}")
     return tuple(found) or None
 
 
@@ -192,10 +194,6 @@ def _has_constant(frame: Any) -> bool:
     numbers = frame.select_dtypes(["number", "bool"], exclude=["timedelta", complex]).astype(float)
     low, high = frames.in_memory(numbers.min()), frames.in_memory(numbers.max())
     return bool(((low == high) & (low != 0)).any())
-
-
-def _note(message: str) -> None:
-    warnings.warn(message, ReadingNote, stacklevel=2)
 
 
 def two_classes(y: Any, weights: Array | None) -> tuple[Any, Any]:

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from meanwidth.core.arrays import Array
+from meanwidth.core.encoding import note
 from meanwidth.core.results import Fit
 from meanwidth.files import cells
 from meanwidth.files.names import folded, position_of
-from meanwidth.files.sources import Source, from_extra, note
+from meanwidth.files.sources import Source, from_extra
 from meanwidth.files.tables import Dialect, open_table
 from meanwidth.files.writing import atomic_file
 
@@ -43,7 +44,8 @@ def save_estimate(fit: Fit, path: Path) -> None:
 
 def save_table(table: Any, path: Path) -> None:
     """Write a data frame as CSV, without its index."""
-    shown = table.map(lambda cell: _inert(cell) if cells.is_text(cell) else cell)
+    text = table.select_dtypes(exclude="number")
+    shown = table.assign(**text.map(lambda cell: _inert(cell) if cells.is_text(cell) else cell))
     with atomic_file(path) as file:
         shown.rename(columns=_inert).to_csv(file, index=False, quoting=csv.QUOTE_NONNUMERIC)
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, TextIO
 import charset_normalizer
 import numpy as np
 
+from meanwidth.core.encoding import note
 from meanwidth.core.memory import require_memory
 from meanwidth.files import cells
 from meanwidth.files.cells import Cell
 from meanwidth.files.names import folded
-from meanwidth.files.sources import BadFile, Source, from_extra, note
+from meanwidth.files.sources import BadFile, Source, from_extra
 
 # This many rows reach the numbers below any title.
 HEAD_ROWS = 50
@@ -183,6 +184,26 @@ class WorkbookGrid:
         body = {row.number: row.cells for row in self._rows if row.number >= first}
         frame = pd.DataFrame(list(body.values()), list(body), dtype=object)
         return frame.reindex(columns=range(max(width, frame.shape[1])))
+
+
+def decimal_mark(grid: TextGrid | WorkbookGrid, first: int) -> str:
+    """The mark of the first number that can be read in only one way, or else the usual mark."""
+    usual, ambiguous = grid.usual_decimal, None
+    for row in () if grid.lacks_other_mark else itertools.islice(grid.rows(), first, None):
+        if not re.search("[.,]", "".join([cell for cell in row.cells if isinstance(cell, str)])):
+            continue
+        for j, cell in enumerate(row.cells):
+            with_point, with_comma = (cells.to_number(cell, mark) for mark in cells.DECIMAL_MARKS)
+            if (with_point is None) != (with_comma is None):
+                return "," if with_point is None else "."
+            if with_point != with_comma and not (ambiguous or (usual and usual in str(cell))):
+                ambiguous = f"row {row.number}, column {j + 1}: {cell!r}"
+    if ambiguous:
+        raise BadFile(
+            f"{grid.place}, {ambiguous} is ambiguous, since its mark may be a decimal mark or "
+            "separate thousands; pass --decimal . or --decimal ,"
+        )
+    return usual or "."
 
 
 def _head_cells(sheet: Any) -> list[Cell]:

@@ -15,9 +15,10 @@ from scipy import constants, spatial
 
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
+from meanwidth.core.encoding import note
 from meanwidth.designs.fresnel import Fresnel
 from meanwidth.files import containers
-from meanwidth.files.sources import BadFile, Source, from_extra, note
+from meanwidth.files.sources import BadFile, Source, from_extra
 
 _DETECTOR, _SOURCE = "entry_1/instrument_1/detector_1/", "entry_1/instrument_1/source_1/"
 _DATA = "entry_1/data_1/"

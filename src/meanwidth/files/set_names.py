@@ -16,9 +16,9 @@ import numpy as np
 
 from meanwidth import sets
 from meanwidth.core.arrays import Array
+from meanwidth.core.encoding import note
 from meanwidth.files.arrays import read_array
 from meanwidth.files.names import folded, listing, position_of
-from meanwidth.files.sources import note
 
 # Each name's set, and an example that error messages show.
 SETS: dict[str, tuple[type[sets.Set], str]] = {

@@ -2,7 +2,6 @@
 
 import importlib
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,18 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Self
 
-from meanwidth.core.encoding import ReadingNote
 from meanwidth.files.names import listing, position_of
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *_WORKBOOK_SUFFIXES, ".parquet")
-
-
-class MissingExtra(ImportError):
-    """An optional dependency is needed."""
-
-    def __init__(self, purpose: str, extra: str) -> None:
-        super().__init__(f"{purpose} needs an extra; run: pip install 'meanwidth[{extra}]'")
 
 
 class BadFile(ValueError):
@@ -87,7 +78,7 @@ class Source:
             if self.path.stat().st_size == 0 and self.path.is_file():
                 raise BadFile(f"{self.path} is empty")
             yield
-        except (BadFile, MissingExtra, MemoryError):
+        except (BadFile, ImportError, MemoryError):
             raise
         except Exception as error:
             if isinstance(error, OSError) and error.strerror:
@@ -97,13 +88,9 @@ class Source:
             ) from error
 
 
-def note(message: str) -> None:
-    warnings.warn(message, ReadingNote, stacklevel=2)
-
-
 def from_extra(module: str, path: Path) -> ModuleType:
     """Import the optional library that handles this file."""
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise MissingExtra(str(path), "files") from None
+        raise ImportError(f"{path} needs an extra; run: pip install 'meanwidth[files]'") from None

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.encoding import are_words
+from meanwidth.core.encoding import are_words, note
 from meanwidth.files import cells, layout
 from meanwidth.files.containers import require_room
-from meanwidth.files.grids import HEAD_ROWS, TextGrid, WorkbookGrid
+from meanwidth.files.grids import HEAD_ROWS, TextGrid, WorkbookGrid, decimal_mark
 from meanwidth.files.names import folded, listing, position_of
-from meanwidth.files.sources import BadFile, Source, from_extra, note
+from meanwidth.files.sources import BadFile, Source, from_extra
 from meanwidth.files.totals import is_summary
 
 # A column with a name such as id, patient_id or PassengerId may number the rows.
@@ -49,6 +49,7 @@ class Table:
         frame: The cells as a pandas data frame, whose index holds the file's row numbers.
         row_labels: The columns that only label the rows, by name; "" stands for no name.
         typed: Whether a person may have typed the table, and so added a total below it.
+        empty_rows: How many were skipped below the header and above the last row.
     """
 
     place: str
@@ -58,6 +59,7 @@ class Table:
     decimal: str = "."
     typed: bool = True
     drop_missing: bool | None = None
+    empty_rows: int = 0
 
     def __post_init__(self) -> None:
         for name, count in Counter(self.names or ()).items():
@@ -71,11 +73,6 @@ class Table:
     @property
     def width(self) -> int:
         return self.frame.shape[1]
-
-    @property
-    def empty_rows(self) -> int:
-        """How many empty rows were skipped between the first row and the last."""
-        return self.frame.index[-1] - self.frame.index[0] + 1 - len(self.frame)
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.names or ())
@@ -256,11 +253,13 @@ def open_table(
         source.require_whole()
     with source.reading():
         if source.suffix == ".parquet":
-            return replace(_read_parquet(source), drop_missing=dialect.drop_missing)
-        if not source.is_workbook:
+            table = _read_parquet(source)
+        elif source.is_workbook:
+            table = _read_grid(WorkbookGrid(source, wanted), dialect, wanted, as_text)
+        else:
             grid = TextGrid(source, dialect.encoding, one_column)
-            return _read_grid(grid, dialect, wanted, as_text)
-        return _read_grid(WorkbookGrid(source, wanted), dialect, wanted, as_text)
+            table = _read_grid(grid, dialect, wanted, as_text)
+    return replace(table, drop_missing=dialect.drop_missing)
 
 
 def _read_grid(
@@ -285,7 +284,7 @@ def _read_grid(
     if names and any(map(cells.is_number, names)) and not dialect.header:
         note(f"{grid.place}: {listing(names)} are taken as names; see --no-header")
 
-    decimal = dialect.decimal or _decimal_mark(grid, top + has_header)
+    decimal = dialect.decimal or decimal_mark(grid, top + has_header)
     width = max(columns[-1] + 1, *map(len, body))
     # A spare column shows any row that is too long, even where pandas would cut it short.
     frame = grid.frame(head[top + has_header].number, width + 1, None if as_text else decimal)
@@ -303,29 +302,8 @@ def _read_grid(
         )
     frame = frame[~empty.all(axis=1)]
     row_labels = {} if label is None else {"": frame[label]}
-    return Table(
-        grid.place, frame[columns], names, row_labels, decimal, drop_missing=dialect.drop_missing
-    )
-
-
-def _decimal_mark(grid: TextGrid | WorkbookGrid, first: int) -> str:
-    """The mark of the first number that can be read in only one way, or else the usual mark."""
-    usual, ambiguous = grid.usual_decimal, None
-    for row in () if grid.lacks_other_mark else itertools.islice(grid.rows(), first, None):
-        if not re.search("[.,]", "".join([cell for cell in row.cells if isinstance(cell, str)])):
-            continue
-        for j, cell in enumerate(row.cells):
-            with_point, with_comma = (cells.to_number(cell, mark) for mark in cells.DECIMAL_MARKS)
-            if (with_point is None) != (with_comma is None):
-                return "," if with_point is None else "."
-            if with_point != with_comma and not (ambiguous or (usual and usual in str(cell))):
-                ambiguous = f"row {row.number}, column {j + 1}: {cell!r}"
-    if ambiguous:
-        raise BadFile(
-            f"{grid.place}, {ambiguous} is ambiguous, since its mark may be a decimal mark or "
-            "separate thousands; pass --decimal . or --decimal ,"
-        )
-    return usual or "."
+    skipped = frame.index[-1] - head[top].number + 1 - has_header - len(frame)
+    return Table(grid.place, frame[columns], names, row_labels, decimal, empty_rows=skipped)
 
 
 def _read_parquet(source: Source) -> Table:

@@ -97,7 +97,7 @@ def notebook_html(result: Any) -> str:
     from meanwidth.report.page import render
 
     if isinstance(result, float):  # A single `Estimate` has no report of its own.
-        return render("fragment.html", [(Summary("Estimate", repr(result), ()), {})], {})
+        return render("fragment.html", [(Summary("Estimate", repr(result)), {})], {})
     return render("fragment.html", [(summary(result), figures(result))], {})
 
 

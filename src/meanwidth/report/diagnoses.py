@@ -3,15 +3,7 @@
 import numpy as np
 
 from meanwidth.report.drawing import BLUE, VERMILION, new_figure
-from meanwidth.report.summaries import (
-    Figures,
-    Summary,
-    checks_section,
-    facts,
-    rounded,
-    section,
-    set_name,
-)
+from meanwidth.report.summaries import Figures, Summary, in_doubt, rounded, set_name
 from meanwidth.studies.diagnostics import Diagnosis
 
 _CONSTANTS = {
@@ -23,9 +15,8 @@ _CONSTANTS = {
 
 
 def summarise(diagnosis: Diagnosis) -> Summary:
-    verdict = "No check speaks against this matrix."
-    if diagnosis.doubts:
-        verdict = f"In doubt ({', '.join(dict.fromkeys(d.code for d in diagnosis.doubts))})."
+    verdict = "No check speaks against this matrix." if diagnosis.ok else in_doubt(diagnosis.doubts)
+    summary = Summary("Diagnosis", verdict, diagnosis.ok, diagnosis.notes)
     setting = {
         "shape": " x ".join(f"{side:,}" for side in diagnosis.shape),
         "root-mean-square entry": rounded(diagnosis.scale),
@@ -36,26 +27,19 @@ def summarise(diagnosis: Diagnosis) -> Summary:
         (name, rounded(getattr(diagnosis, field)), rounded(diagnosis.baseline[field]), better)
         for field, (name, better) in _CONSTANTS.items()
     ]
-    processes = [
-        (name, *map(rounded, getattr(diagnosis, name))) for name in ("quadratic", "multiplier")
-    ]
-    sections = (
-        facts("Matrix", setting)
-        + checks_section(diagnosis.checks)
-        + section(
-            "Diagnostics",
-            constants,
-            ("", "this matrix", "Gaussian", ""),
-            note="The Gaussian matrix has the same shape. The last three come from a search for "
-            "bad directions, so they err on the good side: they can refute, but never certify.",
-        )
-        + section(
-            f"Bounds on the processes (radius {diagnosis.radius:g}, sigma {diagnosis.sigma:g})",
-            processes,
-            ("process", "at least", "at most"),
-        )
+    summary.add_facts("Matrix", setting)
+    summary.add_checks(diagnosis.checks)
+    note = (
+        "The Gaussian matrix has the same shape. The last three come from a search for bad "
+        "directions, so they err on the good side: they can refute, but never certify."
     )
-    return Summary("Diagnosis", verdict, sections, diagnosis.ok, diagnosis.notes)
+    summary.add("Diagnostics", constants, ("", "this matrix", "Gaussian", ""), note=note)
+    summary.add(
+        f"Bounds on the processes (radius {diagnosis.radius:g}, sigma {diagnosis.sigma:g})",
+        [(name, *map(rounded, getattr(diagnosis, name))) for name in ("quadratic", "multiplier")],
+        ("process", "at least", "at most"),
+    )
+    return summary
 
 
 def draw(diagnosis: Diagnosis) -> Figures:

@@ -17,17 +17,7 @@ from meanwidth.report.drawing import (
     logarithmic,
     new_figure,
 )
-from meanwidth.report.summaries import (
-    MOST_ROWS,
-    Figures,
-    Section,
-    Summary,
-    checks_section,
-    facts,
-    rounded,
-    section,
-    set_name,
-)
+from meanwidth.report.summaries import MOST_ROWS, Figures, Summary, in_doubt, rounded, set_name
 
 _MEANINGS = {
     "optimal": "no signal in the set fits better, to within the tolerance",
@@ -46,8 +36,7 @@ _OUTLIERS_LISTED = 10
 def summarise(fit: Fit) -> Summary:
     verdict = f"{fit.status}: {_MEANINGS[fit.status]}."
     if fit.doubts:
-        codes = ", ".join(dict.fromkeys(doubt.code for doubt in fit.doubts))
-        verdict = f"In doubt ({codes}). The status is {verdict}"
+        verdict = f"{in_doubt(fit.doubts)} The status is {verdict}"
     chosen = f", chosen by {fit.selection.rule}" if fit.selection else ""
     overview = {
         "set": set_name(fit.within) + chosen,
@@ -63,8 +52,14 @@ def summarise(fit: Fit) -> Summary:
         "products with A": fit.products,
         "time": f"{rounded(fit.seconds)} s",
     }
-    sections = facts("Fit", overview) + checks_section(fit.checks) + _estimate_section(fit)
-    return Summary(f"Recovery in the {fit.model} model", verdict, sections, fit.ok)
+    summary = Summary(f"Recovery in the {fit.model} model", verdict, fit.ok)
+    summary.add_facts("Fit", overview)
+    summary.add_checks(fit.checks)
+    listed = _largest(fit, MOST_ROWS if fit.x.ndim == 1 else _PIXELS_LISTED)
+    rows = [(_label(fit, j), fit.x.flat[j].item()) for j in listed]
+    header = ("name" if fit.names else "index", "x")
+    summary.add("Estimate, largest first", rows, header, total=fit.support.size)
+    return summary
 
 
 def _listed(rows: Array) -> str | None:
@@ -78,13 +73,6 @@ def _error(fit: Any) -> str:
     error, norm = fit.error, np.linalg.norm(x.ravel())
     share = f" ({100 * error / norm:.3g}% of the norm of x)" if 0 < error < 10 * norm else ""
     return f"{error:.2g}{share}"
-
-
-def _estimate_section(fit: Fit) -> tuple[Section, ...]:
-    listed = _largest(fit, MOST_ROWS if fit.x.ndim == 1 else _PIXELS_LISTED)
-    rows = [(_label(fit, j), fit.x.flat[j].item()) for j in listed]
-    header = ("name" if fit.names else "index", "x")
-    return section("Estimate, largest first", rows, header, total=fit.support.size)
 
 
 def _largest(fit: Fit, count: int) -> Array:

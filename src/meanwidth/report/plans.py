@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanwidth.report.drawing import BLUE, GREY, VERMILION, logarithmic, new_figure
-from meanwidth.report.summaries import Figures, Section, Summary, facts, rounded, section, set_name
+from meanwidth.report.summaries import Figures, Summary, rounded, set_name
 from meanwidth.studies.planning import Plan
 from meanwidth.studies.prediction import Prediction
 
@@ -18,41 +18,40 @@ def _quantity(plan: Plan) -> str:
     return f"probability of an error below {plan.error_limit:g}"
 
 
+def _verdict(result: Prediction) -> str:
+    if isinstance(result, Plan):
+        goal = f"a {_quantity(result)} of {result.target:g}"
+        if result.error_limit is not None:
+            goal = f"an error below {result.error_limit:g} with probability {result.target:g}"
+        return f"Take n = {result.n:,} measurements for {goal} ({result.kind})."
+    expected = []
+    if result.probability is not None:
+        expected.append(f"exact recovery with probability {result.probability:.3f}")
+    if result.error is not None:
+        expected.append(f"a root-mean-square error of {rounded(result.error)}")
+    if not expected:
+        return f"There is no prediction for n = {result.n:,}."
+    return f"With n = {result.n:,}, expect {', and '.join(expected)} ({result.kind})."
+
+
 def summarise(result: Prediction) -> Summary:
+    is_known = result.error is not None or result.probability is not None
+    summary = Summary(type(result).__name__, _verdict(result), is_known, result.notes)
     is_open = result.within and result.within.has_open_size
     setting = {
         "set": set_name(result.within) + (", its size chosen from the data" if is_open else ""),
         **{name: getattr(result, name) for name in ("model", "noise", "design", "sigma")},
         "source": f"{result.trials:,} simulated fits" if result.trials else "a formula",
     }
-    sections = facts("Setting", setting)
+    summary.add_facts("Setting", setting)
     if isinstance(result, Plan):
-        return Summary("Plan", _advice(result), sections + _other_sizes(result), notes=result.notes)
-    expected = []
-    if result.probability is not None:
-        expected.append(f"exact recovery with probability {result.probability:.3f}")
-    if result.error is not None:
-        expected.append(f"a root-mean-square error of {rounded(result.error)}")
-    verdict = f"With n = {result.n:,}, expect {', and '.join(expected)} ({result.kind})."
-    if not expected:
-        verdict = f"There is no prediction for n = {result.n:,}."
-    return Summary("Prediction", verdict, sections, bool(expected), result.notes)
-
-
-def _advice(plan: Plan) -> str:
-    goal = f"a {_quantity(plan)} of {plan.target:g}"
-    if plan.error_limit is not None:
-        goal = f"an error below {plan.error_limit:g} with probability {plan.target:g}"
-    return f"Take n = {plan.n:,} measurements for {goal} ({plan.kind})."
-
-
-def _other_sizes(plan: Plan) -> tuple[Section, ...]:
-    known = np.flatnonzero(np.isfinite(plan.curve.values))
-    listed = known[:: -(-known.size // _ROWS_LISTED) or 1]
-    n, values = plan.curve.n[listed], plan.curve.values[listed]
-    texts = [f"{value:.3f}" if plan.goal == "probability" else rounded(value) for value in values]
-    rows, bars = zip(n, texts, strict=True), values / (values.max(initial=0) or 1)
-    return section("Other sample sizes", rows, ("n", plan.goal), bars=bars)
+        known = np.flatnonzero(np.isfinite(result.curve.values))
+        listed = known[:: -(-known.size // _ROWS_LISTED) or 1]
+        n, values = result.curve.n[listed], result.curve.values[listed]
+        texts = map("{:.3f}".format if result.goal == "probability" else rounded, values)
+        rows, bars = zip(n, texts, strict=True), tuple(values / (values.max(initial=0) or 1))
+        summary.add("Other sample sizes", rows, ("n", result.goal), bars=bars)
+    return summary
 
 
 def draw(plan: Prediction) -> Figures:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from meanwidth.report.drawing import BLUE, GREEN, GREY, VERMILION, logarithmic, new_figure
-from meanwidth.report.summaries import Figures, Summary, facts, rounded, section, set_name
+from meanwidth.report.summaries import Figures, Summary, rounded, set_name
 from meanwidth.theory.rates import Rates, rates
 
+_SETTING = ("model", "d", "n", "sigma", "signal_norm")
 _FIXED_POINTS = {
     "rate": ("rate", "how the error scales"),
     "r_star": ("r*", "set by the measurements alone"),
@@ -19,14 +20,10 @@ _OCTAVES = 4
 
 
 def summarise(result: Rates) -> Summary:
-    setting = {
-        "set": set_name(result.within),
-        "model": result.model,
-        "d": result.d,
-        "n": result.n,
-        "sigma": result.sigma,
-        "signal norm": result.signal_norm,
-    }
+    verdict = f"Regime: {result.regime}. For the error to expect of a signal, use predict or plan."
+    summary = Summary("Worst-case rates", verdict, notes=result.notes)
+    setting = {name.replace("_", " "): getattr(result, name) for name in _SETTING}
+    summary.add_facts("Setting", {"set": set_name(result.within), **setting})
     bounds = [
         (name, rounded(value), meaning)
         for name, value, meaning in (
@@ -45,25 +42,21 @@ def summarise(result: Rates) -> Summary:
         "Sudakov complexity": None if result.sudakov is None else rounded(result.sudakov),
         "rate shown to be minimax": result.minimax,
     }
-    sections = (
-        facts("Setting", setting)
-        + section("Bounds on the error, for Gaussian rows", bounds, ("bound", "value", ""))
-        + section(
-            f"Rates, with an unknown constant (Q = {result.q:g})",
-            fixed_points,
-            ("", "computed", "closed form", ""),
-            note="These are scalings for the worst signal, never error bars or sample sizes.",
-        )
-        + facts("Optimality", optimality)
+    summary.add("Bounds on the error, for Gaussian rows", bounds, ("bound", "value", ""))
+    summary.add(
+        f"Rates, with an unknown constant (Q = {result.q:g})",
+        fixed_points,
+        ("", "computed", "closed form", ""),
+        note="These are scalings for the worst signal, never error bars or sample sizes.",
     )
-    verdict = f"Regime: {result.regime}. For the error to expect of a signal, use predict or plan."
-    return Summary("Worst-case rates", verdict, sections, notes=result.notes)
+    summary.add_facts("Optimality", optimality)
+    return summary
 
 
 def draw(result: Rates) -> Figures:
     sizes = sorted({max(1, round(result.n * 2.0**k)) for k in range(-_OCTAVES, _OCTAVES + 1)})
-    fixed = ("d", "sigma", "model", "signal_norm", "q", "log_factor", "confidence")
-    options = {name: getattr(result, name) for name in fixed}
+    options = {name: getattr(result, name) for name in (*_SETTING, "q", "log_factor", "confidence")}
+    del options["n"]
     results = [result if n == result.n else rates(result.within, n=n, **options) for n in sizes]
     figure, axes = new_figure(height=4)
     for field, label, colour, style in (

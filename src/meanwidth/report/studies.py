@@ -10,7 +10,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.report.drawing import COLOURS, GREY, MARKERS, VERMILION, logarithmic, new_figure
-from meanwidth.report.summaries import Figures, Section, Summary, rounded, section
+from meanwidth.report.summaries import Figures, Summary, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,19 +36,20 @@ def summarise(result: Any) -> Summary:
     study = _summarised(result)
     verdict = f"{study.trials:,} trials of {len(study.cells):,} settings; "
     verdict += f"{study.failed:,} failed with an error." if study.failed else "none failed."
-    sections = _frame_section(
-        "Fitted exponents",
-        study.exponents.round(2),
-        "low and high are 95% limits. missed is the share of fits with a higher risk than the "
-        "true signal's.",
-    ) + _frame_section(
-        "Settings",
-        study.cells[[*study.cells.columns.drop(["cell", *_RESULTS]), *_RESULTS]],
-        "error is a root mean square; exact, missed and doubted are shares of the fits. rate has "
-        "an unknown constant, and is no error bar.",
-    )
     notes = (*filter(None, [study.description]), *study.describe_failures())
-    return Summary(study.title or "Study", verdict, sections, not study.failed, notes, wide=True)
+    summary = Summary(study.title or "Study", verdict, not study.failed, notes, wide=True)
+    note = (
+        "low and high are 95% limits. missed is the share of fits with a higher risk than the "
+        "true signal's."
+    )
+    _add_frame(summary, "Fitted exponents", study.exponents.round(2), note)
+    note = (
+        "error is a root mean square; exact, missed and doubted are shares of the fits. rate has "
+        "an unknown constant, and is no error bar."
+    )
+    columns = [*study.cells.columns.drop(["cell", *_RESULTS]), *_RESULTS]
+    _add_frame(summary, "Settings", study.cells[columns], note)
+    return summary
 
 
 def _summarised(result: Any) -> "StudySummary":
@@ -57,7 +58,7 @@ def _summarised(result: Any) -> "StudySummary":
     return result if isinstance(result, StudySummary) else summarise_study(result)
 
 
-def _frame_section(title: str, frame: Any, note: str) -> tuple[Section, ...]:
+def _add_frame(summary: Summary, title: str, frame: Any, note: str) -> None:
     """Tabulate the frame without its empty columns, and move its constant ones into the note."""
     frame = frame.map(rounded)
     frame = frame.loc[:, ~frame.isin(["-", ""]).all()]
@@ -66,7 +67,7 @@ def _frame_section(title: str, frame: Any, note: str) -> tuple[Section, ...]:
         note += " In every row: " + ", ".join(f"{c} = {frame[c].iloc[0]}" for c in constant) + "."
     frame = frame.drop(columns=constant)
     header = [name.replace("_", " ") for name in frame]
-    return section(title, frame.itertuples(index=False), header, note=note)
+    summary.add(title, frame.itertuples(index=False), header, note=note)
 
 
 def draw(result: Any) -> Figures:

@@ -16,7 +16,6 @@ Figures: TypeAlias = Iterator[tuple[str, "Figure"]]
 
 # Longer tables belong in a data file.
 MOST_ROWS = 200
-ABSENT = "-"
 
 _NUMERIC = re.compile(r"[-+]?(\d|inf)[\d.,e%j+\- ]*( ± .*)?|-|")
 
@@ -37,53 +36,43 @@ class Section:
         return bool(self.header) and all(_NUMERIC.fullmatch(row[column]) for row in self.rows)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Summary:
     title: str
     verdict: str
     """The one thing that a reader should take away."""
-    sections: tuple[Section, ...]
     ok: bool = True
     notes: tuple[str, ...] = ()
     wide: bool = False
     """Whether the tables need a page's whole width."""
+    sections: tuple[Section, ...] = ()
+
+    def add(
+        self, title: str, rows: Iterable[Sequence[Any]], header: Sequence[str] = (), **more: Any
+    ) -> None:
+        """Add a table, unless it has no rows. `more` holds further fields of its `Section`."""
+        if listed := list(rows):
+            shown = tuple(tuple(map(written, row)) for row in listed[:MOST_ROWS])
+            more.setdefault("total", len(listed))
+            self.sections += (Section(title, tuple(header), shown, **more),)
+
+    def add_facts(self, title: str, values: dict[str, Any]) -> None:
+        """Add labelled values, without those that are None."""
+        self.add(title, [pair for pair in values.items() if pair[1] is not None])
+
+    def add_checks(self, checks: Sequence[Check]) -> None:
+        doubts = [("DOUBT", c.code, f"{c.message} {c.remedy}") for c in checks if not c.passed]
+        mark = ("passed", "") if doubts else ("passed",)
+        self.add("Checks", [*doubts, *((*mark, check.message) for check in checks if check.passed)])
 
 
-def section(
-    title: str,
-    rows: Iterable[Sequence[Any]],
-    header: Sequence[str] = (),
-    *,
-    note: str = "",
-    total: int | None = None,
-    bars: Iterable[float] = (),
-) -> tuple[Section, ...]:
-    """Return one section in a tuple, or none if there are no rows, so that results can be added."""
-    listed = list(rows)
-    shown = tuple(tuple(map(written, row)) for row in listed[:MOST_ROWS])
-    made = Section(title, tuple(header), shown, total or len(listed), note, tuple(bars))
-    return (made,) if shown else ()
-
-
-def facts(title: str, values: dict[str, Any]) -> tuple[Section, ...]:
-    """Return a section of labelled values, without those that are None."""
-    return section(title, [pair for pair in values.items() if pair[1] is not None])
-
-
-def checks_section(checks: Iterable[Check]) -> tuple[Section, ...]:
-    rows = [
-        ("passed", "", check.message)
-        if check.passed
-        else ("DOUBT", check.code, f"{check.message} {check.remedy}")
-        for check in sorted(checks, key=lambda check: check.passed)
-    ]
-    in_doubt = any(code for _, code, _ in rows)
-    return section("Checks", rows if in_doubt else [(mark, text) for mark, _, text in rows])
+def in_doubt(doubts: Iterable[Check]) -> str:
+    return f"In doubt ({', '.join(dict.fromkeys(doubt.code for doubt in doubts))})."
 
 
 def written(value: Any, digits: int = 6) -> str:
     if value is None or (isinstance(value, Real) and math.isnan(value)):
-        return ABSENT
+        return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral):

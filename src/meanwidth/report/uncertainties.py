@@ -1,12 +1,13 @@
 """The report of a fit's uncertainty."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from meanwidth.recovery.uncertainty import Uncertainty
 from meanwidth.report.drawing import BLUE, GREY, MOST_VECTOR_MARKS, VERMILION, new_figure
-from meanwidth.report.summaries import MOST_ROWS, Figures, Summary, facts, rounded, section
+from meanwidth.report.summaries import MOST_ROWS, Figures, Summary, rounded
 
 _ESTIMATES = {
     "sigma": "noise level",
@@ -19,9 +20,11 @@ def summarise(result: Uncertainty) -> Summary:
     # Showing a result must not start the refits that some fields take when they are first read.
     known = {name: value for name, value in vars(result).items() if not callable(value)}
     values = {label: known.get(name, "computed when read") for name, label in _ESTIMATES.items()}
-    sections, notes = facts("Estimates", values), tuple(dict.fromkeys(result.reasons.values()))
+    notes = tuple(dict.fromkeys(result.reasons.values()))
+    summary = Summary("Uncertainty", "No intervals can be given.", False, notes)
+    summary.add_facts("Estimates", values)
     if result.lower is None or result.upper is None:
-        return Summary("Uncertainty", "No intervals can be given.", sections, False, notes)
+        return summary
     lower, upper = result.lower.ravel(), result.upper.ravel()
     clearance = np.maximum.reduce([lower.real, lower.imag, -upper.real, -upper.imag])
     columns = {"lower": lower, "upper": upper}
@@ -31,11 +34,10 @@ def summarise(result: Uncertainty) -> Summary:
         (j, *(rounded(column[j].item()) for column in columns.values()))
         for j in np.argsort(-clearance, kind="stable")[:MOST_ROWS]
     ]
-    title, header = "Intervals, furthest from zero first", ("index", *columns)
-    sections += section(title, rows, header, total=lower.size)
+    summary.add("Intervals, furthest from zero first", rows, ("index", *columns), total=lower.size)
     excluding = np.count_nonzero(clearance > 0)
     verdict = f"{excluding:,} of {lower.size:,} intervals at level {result.level:g} exclude zero."
-    return Summary("Uncertainty", verdict, sections, notes=notes)
+    return replace(summary, verdict=verdict, ok=True)
 
 
 def draw(result: Uncertainty) -> Figures:

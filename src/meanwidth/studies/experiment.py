@@ -65,7 +65,7 @@ class Experiment:
     ) -> None:
         holding, self.x0 = set_and_signal(T, x0)
         chosen = T is not None and T.has_open_size
-        self.within = T if chosen else holding
+        self.within, self._has_set = T if chosen else holding, T is not None
         self._likelihood = as_likelihood(model, noise)
         self.sigma = noise_level(self._likelihood, sigma)
         validation.require_moderate("sigma", self.sigma or 1)
@@ -79,27 +79,15 @@ class Experiment:
             None if trials is None else count("trials", trials, 2, _MOST_TRIALS_ON_REQUEST)
         )
         self._seed = validation.whole_number("seed", seed)
+        phase = self._likelihood.model.phaseless
         self._formulas = Forecaster(
-            holding,
-            self.x0,
-            self.sigma or 0,
-            self._likelihood.model,
-            self.ensemble,
-            self._seed,
-            chosen,
+            holding, self.x0, self.sigma or 0, phase, self.ensemble, self._seed, chosen
         )
         self.errors: dict[int, list[float]] = defaultdict(list)
         self.on_trial: Callable[..., None] = lambda **_: None
         self._seconds, self._hurried = 0.0, False
         self._norm = float(np.linalg.norm(self.x0))
         self.exact_error = EXACT_SHARE * self._norm
-        self._setting = {
-            "within": None if T is None else self.within,
-            "sigma": self.sigma,
-            "model": self._likelihood.model.name,
-            "noise": noise,
-            "design": self.ensemble.name,
-        }
 
     @property
     def trials_done(self) -> int:
@@ -122,7 +110,13 @@ class Experiment:
                 f"Fits were slow, so trials were cut to about {_SECONDS} s and another run may "
                 "differ. Give `trials` to fix their number."
             )
-        return {**self._setting, "trials": self.trials_done, "notes": tuple(notes)}
+        return self._options | {
+            "model": self._likelihood.model.name,
+            "within": self.within if self._has_set else None,
+            "design": self.ensemble.name,
+            "trials": self.trials_done,
+            "notes": tuple(notes),
+        }
 
     def first_guess(self, error: float) -> int:
         """Return an n from which to search for this error. Infinity stands for exact recovery."""

@@ -1,7 +1,6 @@
 """The families of signals that a study draws from."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,32 +9,18 @@ from meanwidth.sets import Count, Set
 from meanwidth.sets.counting import counting_family
 from meanwidth.theory.closed_forms import sparse_description
 
-
-def _gaussian(count: int, field: type, rng: np.random.Generator) -> Array:
-    return rng.standard_normal(count * (2 if field is complex else 1)).view(field)
+FAMILIES = ("gaussian", "flat", "decaying", "spiked")
 
 
-def _flat(count: int, field: type, rng: np.random.Generator) -> Array:
-    return np.sign(_gaussian(count, field, rng))
-
-
-def _decaying(count: int, field: type, rng: np.random.Generator) -> Array:
-    return _flat(count, field, rng) / np.arange(1, count + 1)
-
-
-def _spiked(count: int, field: type, rng: np.random.Generator) -> Array:
-    """Make one entry as large as all the others together, for a strong signal with a long tail."""
-    entries = _flat(count, field, rng)
-    entries[0] *= max(count - 1, 1)
+def _nonzeros(family: str, count: int, field: type, rng: np.random.Generator) -> Array:
+    entries: Array = rng.standard_normal(count * (2 if field is complex else 1)).view(field)
+    if family != "gaussian":
+        entries = np.sign(entries)
+    if family == "decaying":
+        entries /= np.arange(1, count + 1)
+    if family == "spiked":  # One entry is as large as all the others together.
+        entries[0] *= max(count - 1, 1)
     return entries
-
-
-FAMILIES: dict[str, Callable[[int, type, np.random.Generator], Array]] = {
-    "gaussian": _gaussian,
-    "flat": _flat,
-    "decaying": _decaying,
-    "spiked": _spiked,
-}
 
 
 def checked_parts(name: str, s: int | None, within: Set, d: int) -> int:
@@ -68,7 +53,7 @@ def draw_signal(
     structure = _structure(within)
     places = rng.permutation(_entries(within, d))[: s if structure is None else d]
     x: Array = np.zeros(d, field)
-    x[places] = FAMILIES[family](places.size, field, rng)
+    x[places] = _nonzeros(family, places.size, field, rng)
     if structure is not None:
         x = structure.resized(s).project(x)
     is_box = within.real_only and within.bounds is not None

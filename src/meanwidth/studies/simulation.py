@@ -11,7 +11,7 @@ from meanwidth.core.memory import require_memory
 from meanwidth.designs import as_design
 from meanwidth.designs.ensembles import as_ensemble
 from meanwidth.models import Likelihood, as_likelihood
-from meanwidth.theory.arguments import LARGEST_N, count
+from meanwidth.theory.arguments import LARGEST_N, count, seeded
 
 # An operator that works by FFT leaves a mean of zero this far below it, relative to the largest.
 _ROUNDING = 1e-9
@@ -58,9 +58,7 @@ def simulate(
     if signal.dtype.kind == "c" and not (likelihood.squared or likelihood.model.phaseless):
         raise ValueError("x0 is complex, but this model and noise need real values of A x0")
     ensemble = as_ensemble(design, signal.size, signal.dtype.kind == "c")
-    if not isinstance(seed, np.random.Generator):
-        seed = np.random.default_rng(validation.whole_number("seed", seed))
-    rows_rng, noise_rng = seed.spawn(2)
+    rows_rng, noise_rng = (seed if isinstance(seed, np.random.Generator) else seeded(seed)).spawn(2)
 
     columns = 1 if ensemble.is_own else signal.size
     require_memory(f"Simulating {n:,} measurements", n * columns * signal.itemsize, "Lower n.")

@@ -88,7 +88,7 @@ class Denoiser:
     ) -> Self:
         """Build it for white rows times `factor`. `effort` multiplies the number of plain draws."""
         if factor is None:
-            return cls(neighbourhood(within, x0, rng, effort), None, scale)
+            return cls(_neighbourhood(within, x0, rng, effort), None, scale)
         around = _plain_neighbourhood(within, x0, rng, effort)
         covariance = factor.T @ factor.conj()
         smallest, largest = np.linalg.eigvalsh(covariance)[[0, -1]]
@@ -100,7 +100,7 @@ class Denoiser:
     @classmethod
     def stiffened(cls, within: Set, x0: Array, rng: Generator, radial: float, scale: float) -> Self:
         """Build it for the F that has the eigenvalue `radial` along a real x0, and 1 across it."""
-        around = neighbourhood(within, x0, rng)
+        around = _neighbourhood(within, x0, rng)
         unit = around.signal / np.linalg.norm(around.signal)
         along = math.sqrt(radial - 1) * rng.standard_normal(len(around.noise))
         metric = Metric(
@@ -142,7 +142,7 @@ class Denoiser:
         else:
             errors = self._last_errors = self._minimise(self._metric, level)
             weighted, noise = self._metric.times(errors), self._metric.noise
-        return np.array([_row_products(errors, other) for other in (errors, weighted, noise)])
+        return np.array([np.vecdot(errors, other).real for other in (errors, weighted, noise)])
 
     def _surviving(self, noise: Array, level: float) -> Array:
         """Return (P(x0 + level * noise) - x0) / level, for each row of noise."""
@@ -166,7 +166,7 @@ class Denoiser:
         return errors
 
 
-def neighbourhood(within: Set, x0: Array, rng: Generator, effort: int = 1) -> Neighbourhood:
+def _neighbourhood(within: Set, x0: Array, rng: Generator, effort: int = 1) -> Neighbourhood:
     known = within.neighbourhood(x0, rng) or low_rank_neighbourhood(within, x0, rng)
     return known or _plain_neighbourhood(within, x0, rng, effort)
 
@@ -181,7 +181,3 @@ def _plain_neighbourhood(within: Set, x0: Array, rng: Generator, effort: int) ->
         lambda points: np.array([within.project(row) for row in points]),
         _PLAIN_RESOLUTION,
     )
-
-
-def _row_products(first: Array, second: Array) -> Array:
-    return np.einsum("ij,ij->i", first.conj(), second).real

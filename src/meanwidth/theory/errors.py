@@ -10,10 +10,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtr
 
 from meanwidth.core.arrays import Array
 from meanwidth.theory.denoising import Denoiser, Moments
-from meanwidth.theory.error_law import ErrorLaw
 from meanwidth.theory.estimate import Estimate
 from meanwidth.theory.roots import crossing, fall_at
 
@@ -29,6 +29,34 @@ _SPACING = 0.05
 _CHOICE_SCATTER = 1.5
 # Means are taken over a grid of log-intensities with these ends and this spacing.
 _LOG_INTENSITIES = (-80, 6, 0.2)
+
+
+class ErrorLaw(NamedTuple):
+    """The squared error as a scaled F variable, whose scale may itself be random.
+
+    Least squares on p parameters, with m Gaussian rows to spare, has exactly the squared error
+    sigma^2 chi2(p) / chi2(m + 1). Other fits are given the same law, with the p and m that match
+    their own scatter.
+
+    Attributes:
+        scales: The errors that the fit would have without this scatter, all equally likely.
+        parameters: The p of the law.
+        spare: The m of the law.
+    """
+
+    scales: Array
+    parameters: float
+    spare: float
+
+    @property
+    def root_mean_square(self) -> float:
+        return math.sqrt(np.mean(self.scales**2))
+
+    def chance_below(self, limit: float) -> float:
+        """Return the probability that one fit has an error of at most `limit`."""
+        with np.errstate(divide="ignore", over="ignore"):
+            ratios = (limit / self.scales) ** 2 * (1 + 1 / self.spare)
+        return float(fdtr(self.parameters or 1, self.spare + 1, ratios).mean())
 
 
 class Balance(NamedTuple):
@@ -87,7 +115,7 @@ def _balance(
     spare = margin / (1 + excess * (2 + moments.misfit / margin))
     # A bounded set keeps the error from growing in proportion to tau, which damps its scatter.
     response = min((measurements - margin) / moments.misfit, 1) if moments.misfit else 1
-    law = ErrorLaw.around(error, parameters, spare / max(response**2, _ROUNDING))
+    law = ErrorLaw(np.array([error]), parameters, spare / max(response**2, _ROUNDING))
     return Balance(Estimate(error, stderr=stderr), moments.freedom, margin, law)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.designs.ensembles import Ensemble
-from meanwidth.models import Model
 from meanwidth.sets import Count, Set
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.geometry import Cone
@@ -20,7 +19,7 @@ from meanwidth.theory.chosen_radius import ChosenRadius
 from meanwidth.theory.closed_forms import l1_description
 from meanwidth.theory.denoising import Denoiser
 from meanwidth.theory.dimension import recovery_probability, tangent_cone
-from meanwidth.theory.error_law import ErrorLaw
+from meanwidth.theory.errors import ErrorLaw
 from meanwidth.theory.estimate import Estimate
 
 # From this probability on, recovery counts as certain, and the error without noise as zero.
@@ -98,15 +97,15 @@ class Forecaster:
         within: Set,
         x0: Array,
         sigma: float,
-        model: Model,
+        phase: bool,
         ensemble: Ensemble,
         seed: int,
-        chosen: bool = False,
+        chosen: bool,
     ) -> None:
         self._is_open, self._chosen = chosen, chosen and sigma > 0
         self._within = within if self._chosen else within.simplified(x0.size)
         self._x0, self._sigma, self._ensemble = x0, sigma, ensemble
-        self._phase, self._seed = model.phaseless, seed
+        self._phase, self._seed = phase, seed
         self._parts = real_dimension(x0, 1)
         self._norm = math.sqrt(squared_norm(x0))
 
@@ -285,7 +284,7 @@ class Forecaster:
             doubt = "" if n >= self._sharp_phase_n else _FEW
             if _LOSING_DIRECTION[0] < share < _LOSING_DIRECTION[1]:
                 doubt = "the signal is near the noise level"
-            law = ErrorLaw.around(error, self._cone.dimension, n)
+            law = ErrorLaw(np.array([error]), self._cone.dimension, n)
             is_linear = self._sigma <= self._norm**2 or share < _LOSING_DIRECTION[0] / 4
             return Forecast(Estimate(error), doubt=doubt, law=law if is_linear else None)
         if self._sigma > self._norm**2:
