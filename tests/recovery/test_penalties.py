@@ -63,6 +63,20 @@ def test_a_penalty_and_a_ridge_follow_the_units_of_the_data(unit):
     assert (fit.risk / unit**2, fit.ridge / unit**2) == pytest.approx((plain.risk, 0.2))
 
 
+def test_a_ball_with_its_own_projection_keeps_it_under_a_penalty():
+    class Positive(mw.L2Ball):
+        def project(self, x):
+            return super().project(np.maximum(x, 0))
+
+        def dual_norm(self, g):
+            return np.linalg.norm(np.maximum(g, 0))
+
+    A, y = data(40, 8)
+    fit = mw.recover(A, y, Positive(penalty=0.1))
+    other = mw.recover(A, y, mw.L2Ball(penalty=0.1) & mw.NonNegative())
+    np.testing.assert_allclose(fit.x, other.x, atol=1e-3)
+
+
 def other_balls(cp):
     groups, weights = np.arange(12) // 3, np.arange(12) / 6
     return {

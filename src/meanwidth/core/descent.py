@@ -45,6 +45,14 @@ class Objective(Protocol):
         """The t that minimises loss(z + t * change)."""
 
 
+class Penalty(Protocol):
+    """A convex charge on x, which takes the place of the set."""
+
+    def charge(self, x: Array) -> float: ...
+
+    def proximal(self, x: Array, length: float) -> Array: ...
+
+
 class Plateau:
     """Watches the least loss over `window` steps, or over this share of all if that is more."""
 
@@ -69,6 +77,7 @@ def descend(
     finished: Callable[[Array, float, Array], bool],
     max_steps: int,
     length: float = 0.0,
+    penalty: Penalty | None = None,
 ) -> tuple[Array, bool]:
     """Iterate x <- P(x + t g) from a point of the set; return the best x and whether it converged.
 
@@ -76,10 +85,12 @@ def descend(
     is the score, or minus half the gradient, and t is an adaptive Barzilai-Borwein length. If a
     step gains too little, then in a convex set the exact minimum along it is taken, which needs no
     further product with A. In another set t is halved. `finished(x, loss, g)` ends the iteration,
-    and `length` is a first t for callers that know a good one.
+    and `length` is a first t for callers that know a good one. With a `penalty`, P is its proximal
+    map, as in Wright, Nowak and Figueiredo (2009).
     """
+    charge = penalty.charge if penalty else lambda x: 0.0
     z = objective.forward(x)
-    loss, score = objective.loss(z), objective.score(z)
+    loss, score = objective.loss(z) + charge(x), objective.score(z)
     best, best_loss = x, loss
     recent_losses = deque([loss], maxlen=_MEMORY)
     short_lengths: deque[float] = deque(maxlen=_SHORT_MEMORY)
@@ -91,15 +102,21 @@ def descend(
         length = length or _exact_length(objective, z, score)
         ceiling = max(recent_losses)
         for _ in range(_MAX_HALVINGS):
-            moved = objective.project(x + length * score)
+            moved = x + length * score
+            moved = penalty.proximal(moved, length) if penalty else objective.project(moved)
             step = moved - x
             change = objective.forward(step)
             moved_z = z + change
-            loss = objective.loss(moved_z)
+            loss = objective.loss(moved_z) + charge(moved)
+            promised = squared_norm(step) / length if penalty and length else inner(score, step)
             # Near the minimum the gain is below rounding, but the gradient still shrinks.
-            if loss <= ceiling * _AS_LOW - _SUFFICIENT_DECREASE * inner(score, step):
+            if loss <= ceiling * _AS_LOW - _SUFFICIENT_DECREASE * promised:
                 break
-            if objective.convex_set and 0 < (share := objective.best_step(z, change)) < 1:
+            if (
+                objective.convex_set
+                and not penalty
+                and 0 < (share := objective.best_step(z, change)) < 1
+            ):
                 step *= share
                 moved, moved_z = x + step, z + share * change
                 loss = objective.loss(moved_z)
@@ -113,7 +130,7 @@ def descend(
         x, z = moved, moved_z
         if count % _REFRESH_PERIOD == 0:
             z = objective.forward(x)
-            loss = objective.loss(z)
+            loss = objective.loss(z) + charge(x)
         previous, score = score, objective.score(z)
         recent_losses.append(loss)
         if loss <= best_loss * _AS_LOW:

@@ -39,7 +39,7 @@ def _identity(z: Array) -> Array:
 
 def bounded_exp(z: Array) -> Array:
     """exp(z), held where its square would overflow or vanish."""
-    return np.exp(np.clip(z, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+    return np.exp(z.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
 
 def _logistic(z: Array) -> Array:

@@ -33,7 +33,7 @@ def gap(problem: Problem, x: Array, correlations: Array, loss: float = math.inf)
         reach = problem.within.support_function(correlations)
         return None if reach is None else float(reach) - inner(correlations, x)
     ball = problem.ball.resized(min(problem.ball.size, loss / (2 * penalty)))
-    if ball.is_composite:
+    if ball.is_composite or (reach := ball.support_function(correlations)) is None:
         return None
     if (region := ball.polyhedron) and not problem.is_complex:
         paid = penalty * region.costs
@@ -44,7 +44,7 @@ def gap(problem: Problem, x: Array, correlations: Array, loss: float = math.inf)
         )
         reach = ball.support_function(correlations - np.clip(correlations, least, most))
     else:
-        reach = max(ball.support_function(correlations) - penalty * ball.size, 0)
+        reach = max(reach - penalty * ball.size, 0)
     return reach + penalty * ball.size_of(x) - inner(correlations, x)
 
 

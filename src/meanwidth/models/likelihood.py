@@ -121,11 +121,13 @@ class Likelihood(ABC):
         """`values` times the weights. A row of weight 0 gives 0, even if its value is infinite."""
         if self.weights is None:
             return values
-        return np.multiply(self.weights, values, out=np.zeros_like(values), where=self._is_used)
+        values = values.copy()
+        values[self._unused] = 0
+        return self.weights * values
 
     @cached_property
-    def _is_used(self) -> Array:
-        return self.row_weights > 0
+    def _unused(self) -> Array:
+        return np.flatnonzero(self.row_weights == 0)
 
     def reweighted(self, factors: Array) -> Self:
         """The same measurements with their weights multiplied. A factor of 0 leaves a row out."""
@@ -174,7 +176,7 @@ class Likelihood(ABC):
         """The squared norm of `total_score` is about this times the loss, or more."""
         information = self.information(self.first_guess())
         information = np.ones(self.y.size) if information is None else information
-        return float(self.weighted(information)[self._is_used].min())
+        return float(self.weighted(information)[self.row_weights > 0].min())
 
     def total_score(self, z: Array) -> Array:
         """Minus half the gradient of `loss`."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.caching import cached_property
+from meanwidth.core.roots import newton_root
 from meanwidth.models.base import LOGISTIC, Model, bounded_exp
 from meanwidth.models.likelihood import Likelihood
 
@@ -40,6 +41,27 @@ class Logistic(Likelihood):
     def information(self, z: Array) -> Array:
         wrong = LOGISTIC.measure(-self._signs * z)
         return wrong * np.maximum(1 - wrong, _LEAST_CURVATURE)
+
+    def offset(self, z: Array, near: float | None = None) -> float:
+        """At the best intercept, the two classes have equal sums of the chance of being wrong.
+
+        The logarithm of their ratio is nearly linear in it, even if the classes are separable.
+        """
+        if not self.intercept or not self._class_weights.any(axis=1).all():
+            return super().offset(z, near)
+
+        def log_ratio(b: float) -> tuple[float, float]:
+            odds = bounded_exp(self._signs * (z + b))
+            wrong = 1 / (1 + odds)
+            sums, slopes = np.einsum("ij,kj", (wrong, odds * wrong * wrong), self._class_weights)
+            return np.log(sums[0]) - np.log(sums[1]), np.sum(slopes / sums)
+
+        start = -np.average(z, weights=self.weights) if near is None else near
+        return newton_root(log_ratio, float(start), scale=float(np.abs(z).max()) + 1)
+
+    @cached_property
+    def _class_weights(self) -> Array:
+        return self.row_weights * np.array([1 - self.y, self.y])
 
     def conjugate(self, scores: Array) -> Array:
         wrong = self._signs * scores

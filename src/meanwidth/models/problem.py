@@ -180,6 +180,10 @@ class Problem:
     def project(self, x: Array) -> Array:
         return self.within.projected(x, self.design.signal_shape)
 
+    def proximal(self, x: Array, length: float) -> Array:
+        """The proximal map of this multiple of the penalty, or without one the projection."""
+        return self.ball.shrunk(x, length * self.penalty) if self.penalty else self.project(x)
+
     def forward(self, x: Array) -> Array:
         return self.design.forward(x)
 

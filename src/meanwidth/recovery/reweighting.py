@@ -79,6 +79,8 @@ class Reweighting:
                 bound = max(bound, _step_bound(problem, reached.z, target, weights, step_gap))
             else:  # The next working set needs the scores anyway.
                 bound = max(bound, dual_bound(problem, point))
+            if before.loss > 2 * point.loss and (far := _further(problem, before, point)):
+                point, offset = far, likelihood.offset(far.z)
             gain = before.loss - point.loss
             expected = expected / _TRUST if share == 1 else expected * _TRUST
             expected = min(max(expected, _LEAST_EXPECTED), 1.0)
@@ -90,7 +92,7 @@ class Reweighting:
             proved = is_proved(problem, point.loss, bound, 1 - _OF_TOLERANCE)
             stalled = enough == finest and gain <= problem.loss_rounding(point.loss) * _OF_GAIN
             if stalled or (proved and (slowed or not unbounded)):
-                diverges = _diverges(problem, before, point)
+                diverges = bool(_further(problem, before, point))
                 return Refined(point, True, ambiguous=ambiguous, diverges=diverges, bound=bound)
             if problem.budget.exhausted():
                 break
@@ -170,9 +172,11 @@ def _step_bound(problem: Problem, z: Array, target: Array, weights: Array, gap: 
     return 0.0
 
 
-def _diverges(problem: Problem, before: Point, point: Point) -> bool:
+def _further(problem: Problem, before: Point, point: Point) -> Point | None:
+    """A better point of the set far beyond a long step. At the end it shows a divergence."""
     change = point.z - before.z
     if problem.ridge or np.abs(problem.likelihood.centred(change)).max() <= _LONG_STEP:
-        return False
+        return None
     far = Point(problem, point.x + _FAR * (point.x - before.x), point.z + _FAR * change)
-    return problem.within.holds(far.x, problem.design.signal_shape) and far.loss < point.loss
+    is_inside = problem.within.holds(far.x, problem.design.signal_shape)
+    return far if is_inside and far.loss < point.loss else None

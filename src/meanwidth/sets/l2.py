@@ -26,6 +26,9 @@ class L2Ball(Ball):
         norm = self.size_of(x)
         return x if norm <= self.known_size else x * (self.known_size / norm)
 
+    def shrunk(self, x: Array, threshold: float) -> Array:
+        return x * max(1 - threshold / (self.size_of(x) or math.inf), 0)
+
     def size_of(self, x: Array) -> float:
         return math.sqrt(squared_norm(x))
 

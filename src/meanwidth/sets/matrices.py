@@ -102,6 +102,10 @@ class NuclearBall(Spectral, Ball):
         shrunk = shrink_magnitudes(values, self.known_size)
         return x if shrunk is values else ((left * shrunk) @ right).ravel()
 
+    def shrunk(self, x: Array, threshold: float) -> Array:
+        left, values, right = thin_svd(x.reshape(self.shape))
+        return ((left * np.maximum(values - threshold, 0)) @ right).ravel()
+
     def size_of(self, x: Array) -> float:
         return float(self.singular_values(x).sum())
 

@@ -38,7 +38,8 @@ def brief_projected_gradient(problem: Problem, start: Point) -> Refined:
 
 
 def _descend(problem: Problem, start: Point, steps: int) -> Refined:
-    x, settled = descend(problem, start.x, rule := StoppingRule(problem), steps)
+    rule, penalty = StoppingRule(problem), problem if problem.penalty else None
+    x, settled = descend(problem, start.x, rule, steps, penalty=penalty)
     point = problem.at(x)
     return Refined(point, settled and (rule.proved or not _has_real_gap(problem, point)))
 
@@ -90,10 +91,10 @@ class StoppingRule:
     def _optimality(self, x: Array, loss: float, score: Array) -> tuple[float, float]:
         """The duality gap, and a finite measure of progress on it; infinite where there is none."""
         problem = self._problem
-        if not self._provable or (open_gap := gap(problem, x, score)) is None:
+        if not self._provable or (open_gap := gap(problem, x, score, loss)) is None:
             return math.inf, math.inf
         if math.isfinite(open_gap):
             return open_gap, open_gap
         outward = problem.within.unbounded_part(score)
-        open_gap = gap(problem, x, without_rounding(problem, score, loss)) or 0.0
+        open_gap = gap(problem, x, without_rounding(problem, score, loss), loss) or 0.0
         return open_gap, math.inf if outward is None else squared_norm(outward)

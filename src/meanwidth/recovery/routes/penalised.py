@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from meanwidth.models.duality import gap_is_closed, is_proved
@@ -22,6 +22,8 @@ _TAKE_PENALTY = (
     "swept_newton",
     "newton",
 )
+# These take it through the proximal map of a plain ball.
+_TAKE_PROXIMAL_MAP = ("brief_projected_gradient", "splitting")
 _MAX_RADII, _MAX_DESCENTS = 60, 4
 # The first ball is solved to this relative gap. The second factor tightens that, at most to the
 # third number.
@@ -81,6 +83,13 @@ class _Radii:
         return Refined(best, converged=False)
 
 
+def _has_proximal_map(applies: Callable[[Problem], bool], problem: Problem) -> bool:
+    """A ball whose projection has been overridden has lost its support function, and its map."""
+    within = problem.within
+    is_plain = within.support_function(problem.zeros()) is not None and not within.is_composite
+    return is_plain and not within.polyhedron and applies(problem)
+
+
 def _finished(problem: Problem, refined: Refined) -> bool:
     if refined.settled or is_proved(problem, refined.point.loss, refined.bound):
         return True
@@ -91,9 +100,14 @@ def _finished(problem: Problem, refined: Refined) -> bool:
 @cache
 def table(solve: Callable[..., Any], is_quadratic: bool) -> Table:
     plain = convex.TABLE if is_quadratic else general.table(solve)
-    refiners = [
+    refiners: list[Any] = [
         (accelerated_gradient, by_products),
         *(row for row in plain.refiners if row[0].__name__ in _TAKE_PENALTY),
+        *(
+            (refiner, partial(_has_proximal_map, applies))
+            for refiner, applies in plain.refiners
+            if refiner.__name__ in _TAKE_PROXIMAL_MAP
+        ),
         (_Radii(solve).radius_search, always),
     ]
     return replace(plain, refiners=refiners, polishers=(), finished=_finished)

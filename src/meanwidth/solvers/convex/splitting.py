@@ -46,12 +46,15 @@ def splitting(problem: Problem, start: Point) -> Refined:
     stiffness, by_rows = float(np.median(curvatures)), len(spectrum.vectors) < problem.d
     target = spectrum.rotate(problem.y if by_rows else problem.adjoint(problem.y))
 
+    def nearest(v: Array) -> Array:
+        return problem.proximal(v, 1 / stiffness)
+
     def proximal(w: Array) -> Array:
         fitted = spectrum.rotate(problem.forward(w)) if by_rows else curvatures * spectrum.rotate(w)
         step = spectrum.unrotate((target - fitted) / (curvatures + stiffness))
         return w + (problem.adjoint(step) if by_rows else step)
 
-    iterates = douglas_rachford(problem.project, proximal, start.x, advance=_Anderson().next)
+    iterates = douglas_rachford(nearest, proximal, start.x, advance=_Anderson().next)
     best, last_gain, next_balance = start, 0, _BALANCE_PERIOD
     for step in range(_MAX_STEPS):
         v, x, _ = next(iterates)
@@ -71,7 +74,7 @@ def splitting(problem: Problem, start: Point) -> Refined:
             if not 1 / _IMBALANCE < change < _IMBALANCE:
                 stiffness *= change
                 v = x + (v - x) / max(change, 1)
-                iterates = douglas_rachford(problem.project, proximal, v, advance=_Anderson().next)
+                iterates = douglas_rachford(nearest, proximal, v, advance=_Anderson().next)
     return Refined(best, converged=False)
 
 
