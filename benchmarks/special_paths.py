@@ -127,10 +127,10 @@ SHORTCUTS = {
         nothing,
         dct(L1(), 0.01, known=True),
     ),
-    "inherited pool": (
-        "solvers.subset.exchange._inherited_pool",
+    "folds in lockstep": (
+        "recovery.sizes.cross_validation.steps_together",
         nothing,
-        fit(500, 2000, 20, mw.Sparse()),
+        fit(200, 1000, 10, mw.Sparse()),
     ),
     "rows in runs": ("solvers.phase.row_projections._RUN", 1, PHASE),
 }

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 
 import meanwidth as mw
 from meanwidth.estimators import L1BallRegressor
-from tests.support import problem
+from tests.support import problem, real_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::meanwidth.RecoveryWarning")
 
@@ -84,3 +85,41 @@ def test_the_default_is_steadier_than_one_deal_of_a_small_sample():
         return np.std([L1BallRegressor(cv=cv, random_state=k).fit(A, y).radius_ for k in range(6)])
 
     assert spread(None) < 0.7 * spread(5)
+
+
+@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csc_array])
+@pytest.mark.parametrize("options", [{}, {"nonnegative": True}, {"keep": [7, 2]}])
+@pytest.mark.parametrize("d", [12, 300])
+def test_folds_searched_together_score_as_separate_weighted_fits_do(d, options, store):
+    A = problem(90, d, correlation=0.5)[0] * np.geomspace(1e-3, 1e3, d) + 50
+    A[:, 5], A[:, 6] = 3.0, np.arange(90) < 10  # The second is constant in one fold.
+    rng = np.random.default_rng(1)
+    y = (A / np.ptp(A, axis=0).clip(1e-9))[:, [0, 3, 9]] @ [9, 6, 3] + 0.1 * rng.standard_normal(90)
+    weights, cv = rng.uniform(0.5, 2, 90), KFold(3)
+
+    def fit(s, rows, **more):
+        more |= {"intercept": True, "sample_weight": weights[rows]}
+        return mw.recover(store(A[rows]), y[rows], mw.Sparse(s, **options), **more)
+
+    selection = fit(None, slice(None), cv=cv).selection
+    squares = [(y[test] - fit(3, rows).predict(A[test])) ** 2 for rows, test in cv.split(A)]
+    expected = np.mean(weights * np.concatenate(squares))
+    assert selection.risks[selection.sizes == 3] == pytest.approx([expected], rel=1e-6)
+
+
+def test_a_count_is_chosen_among_columns_too_alike_for_a_gram_matrix():
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((200, 10))
+    y = A[:, 1] + A[:, 2] + 0.01 * rng.standard_normal(200)
+    A[:, 1], A[:, 3:] = A[:, 0] + 1e-7 * A[:, 1], 0
+    fit = mw.recover(A, y, mw.Sparse())
+    assert fit.within.s == 3 and fit.selection.risks.min() < 2e-4
+
+
+def test_a_chosen_count_of_genes_predicts_new_rows():
+    A, y = real_data("riboflavin")
+    errors = []
+    for rows, test in ShuffleSplit(12, test_size=15, random_state=0).split(A):
+        chosen = mw.recover(A[rows], y[rows], mw.Sparse(), intercept=True)
+        errors.append(np.mean((y[test] - chosen.predict(A[test])) ** 2))
+    assert np.mean(errors) < 0.55 * y.var()

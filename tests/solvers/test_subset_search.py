@@ -114,14 +114,6 @@ def test_a_step_along_a_path_leaves_no_trace_on_a_fit_from_scratch():
         assert fit.risk <= mw.recover(A, y, within).risk
 
 
-def test_a_pool_is_handed_on_only_with_its_point():
-    A, y, _ = problem(60, 300, 20, sigma=0.3, correlation=0.8)
-    first = search(A, y, mw.Sparse(4), start=np.zeros(300))
-    pool, larger = first.point.pool, first.problem.resized(6)
-    assert solve(larger, first.point.x, only_start=True, prove=False).point.pool is not pool
-    assert solve(larger, first.point, only_start=True, prove=False).point.pool is pool
-
-
 @pytest.mark.parametrize("distance", [1e-3, 1e-5, 1e-8])
 def test_nearly_dependent_columns_are_found_and_fitted_as_by_qr(distance):
     rng = np.random.default_rng(0)

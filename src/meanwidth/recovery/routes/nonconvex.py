@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from meanwidth.core.arrays import Array
+from meanwidth.models.duality import dual_bound
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.routes.table import Table
+from meanwidth.sets import NonNegative
 from meanwidth.solvers.alternating import alternating_least_squares, completes
 from meanwidth.solvers.bounded_count import (
     bounded_branch_and_bound,
@@ -23,17 +25,18 @@ from meanwidth.solvers.subset.branch_and_bound import branch_and_bound, can_prov
 from meanwidth.solvers.subset.douglas_rachford import douglas_rachford
 from meanwidth.solvers.subset.exchange import exchange
 from meanwidth.solvers.subset.iterated_local_search import kicks, perturbed
-from meanwidth.solvers.subset.message_passing import expectation_propagation, has_spectrum, vamp
+from meanwidth.solvers.subset.message_passing import (
+    expectation_propagation,
+    has_spectrum,
+    passes_messages,
+    vamp,
+)
 from meanwidth.solvers.subset.pooled import fits_pool
-from meanwidth.solvers.subset.relaxation import convex_relaxation
 from meanwidth.solvers.subset.scales import has_near_copies, is_uneven
-from meanwidth.solvers.subset.stopping import is_crowded, support_share
 from meanwidth.solvers.subset.subspace_pursuit import fits_pursuit, subspace_pursuit
 from meanwidth.solvers.subset.thresholding import hard_thresholding
 from meanwidth.solvers.subset.variable_projection import truncated_fit, variable_projection
 
-# Kicks search a support of fewer columns well enough.
-_LEAST_CROWD = 16
 # A step with a variance for each entry takes rows^2 * d operations, and several copies of A.
 _MAX_SEPARATE_STEP, _MAX_SEPARATE_ENTRIES = 2**28, 2**21
 # Beyond this many entries of A, a dozen more descents cost more than they are likely to gain.
@@ -75,6 +78,13 @@ def unbounded_proof(problem: Problem, point: Point) -> Bound:
     return branch_and_bound(plain, point) if can_prove(plain) else Bound(0.0)
 
 
+def convex_relaxation(problem: Problem, point: Point) -> Bound:
+    """The dual bound without the count. It is tight if the rest leaves at most s nonzeros."""
+    count = problem.within.bounded_count
+    within = count.convex_part if count else NonNegative()
+    return Bound(dual_bound(replace(problem, within=within), point))
+
+
 def _pools(problem: Problem) -> bool:
     """Whether the set counts single columns, and a pool can hold its support."""
     return _counts(problem) and problem.column_count.group_of is None and fits_pool(problem)
@@ -91,12 +101,6 @@ def _pursues(problem: Problem) -> bool:
     count = problem.within.column_count
     plain = count and count.group_of is not None and not (count.keep or count.nonnegative)
     return bool(plain) and problem.design.explicit and fits_pursuit(problem)
-
-
-def _crowded(problem: Problem) -> bool:
-    """Whether message passing may find a support that greedy searches miss."""
-    size = support_share(problem) * problem.d if _counts(problem) else 0
-    return _LEAST_CROWD <= size < problem.n < problem.d and is_crowded(problem)
 
 
 def _affords_separate_variances(problem: Problem) -> bool:
@@ -152,8 +156,8 @@ TABLE = Table(
         (truncated_fit, lambda p: _tries_every_start(p) and _is_small(p)),
         (unbounded_exchange, _is_bounded),
         (origin, lambda p: not _is_bounded(p)),
-        (vamp, _crowded),
-        (expectation_propagation, lambda p: _crowded(p) and _affords_separate_variances(p)),
+        (vamp, passes_messages),
+        (expectation_propagation, lambda p: passes_messages(p) and _affords_separate_variances(p)),
         (douglas_rachford, lambda p: not (_counts(p) or _is_bounded(p)) and has_spectrum(p)),
     ],
     restarts=[

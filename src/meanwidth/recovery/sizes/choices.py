@@ -11,8 +11,9 @@ from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.dataset import Dataset, Posed
 from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.recovery.sizes import choose_size
-from meanwidth.recovery.sizes.cross_validation import Curve, explored, refine_radius
-from meanwidth.recovery.sizes.folds import Fold, folds_for
+from meanwidth.recovery.sizes.cross_validation import explored, refine_radius
+from meanwidth.recovery.sizes.curve import Curve
+from meanwidth.recovery.sizes.folds import Fold, folds_for, selection_of
 from meanwidth.recovery.sizes.penalty import at_penalty
 
 # Ridges are tried from this share of the loss's mean curvature along a column, in steps of the
@@ -75,7 +76,7 @@ def _with_best_ridge(
     def error(ridge: float) -> float:
         ridged = [_with_ridge(fold, ridge) for fold in folds]
         if _is_left_to_data(problem):
-            curves[ridge] = explored(ridged, problem, report, curves.get(best))
+            curves[ridge] = explored(Curve(problem, ridged, report), curves.get(best))
             return min(curves[ridge].totals.values())
         fits = (_solve(fold.problem, y.size * fold.scale, None).point.x for fold in ridged)
         return sum(map(Fold.held_out_error, ridged, fits))
@@ -94,8 +95,10 @@ def _with_best_ridge(
     if (curve := curves.get(best)) is None:
         return problem, None
     if problem.within.as_ball:
-        refine_radius(curve, problem)
-    return problem.resized(curve.best), curve.selection(dataset.row_weights.mean())
+        refine_radius(curve)
+    return problem.resized(curve.best), selection_of(
+        curve.errors, folds, dataset.row_weights.mean()
+    )
 
 
 def _with_ridge(fold: Fold, ridge: float) -> Fold:

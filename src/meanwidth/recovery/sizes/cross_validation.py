@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from meanwidth.core.arrays import Array
-from meanwidth.core.results import Selection
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.dataset import Dataset
 from meanwidth.recovery.driver import Outcome
-from meanwidth.recovery.noise import luckiest_column
-from meanwidth.recovery.sizes.folds import Fold, folds_for, selection_of
-from meanwidth.recovery.sizes.trials import Trials, small_radius
+from meanwidth.recovery.sizes.curve import Curve
+from meanwidth.recovery.sizes.folds import folds_for
+from meanwidth.recovery.sizes.trials import small_radius
+from meanwidth.solvers.subset.lockstep import Lockstep, steps_together
 
 _MAX_SIZES = 80
 # Radii are spaced so that the equivalent penalty falls by about this factor, with each step at
@@ -24,22 +24,10 @@ _MAX_HALVINGS, _COARSE = 4, 2.0
 # Counts grow by this factor, as do radii while the signal is lost. Small counts double while the
 # held-out error falls steeply, and the best is then located to the given share of itself.
 _GROWTH, _DOUBLING_LIMIT, _STEEP, _COUNT_RESOLUTION = 1.5, 8, 0.9, 0.08
-# A curve has turned once it is this much above its minimum, this many sizes after it.
-_RISE, _PAST_BEST = 1.01, 2
-# Held-out errors that differ by less than this share of the error of x = 0 count as equal.
-_TIE = 1e-12
-# Only the ranking of the sizes matters, so the folds are solved to this relative gap.
-_TOLERANCE = 1e-4
-# The signal is found once the held-out error is this share of that of x = 0. In the phase model,
-# where a constant explains much of y, it takes the second share.
-_FOUND, _PHASE_FOUND = 0.5, 0.15
 # Solved so loosely, a ball binds if this share of its radius is spent.
 _BINDING = 0.99
-# Two classes count as separated once this share of the deviance is left.
-_SEPARATED = 1e-3
-# With up to this many rows, an unclear choice is made again from the second number of deals. It is
-# unclear if a size that differs by the third share is within two standard errors of the best.
-_FEW_ROWS, _DEALS, _DIFFERENT = 150, 4, 0.15
+# With up to this many rows, an unclear choice is made from the second number of deals.
+_FEW_ROWS, _DEALS = 150, 4
 # From the best radius of a similar problem, others are tried at this ratio, for as long as each
 # lowers the held-out error to the second share.
 _NEARBY, _WORTH_A_STEP = 1.25, 0.95
@@ -47,136 +35,49 @@ _NEARBY, _WORTH_A_STEP = 1.25, 0.95
 
 def cross_validate(
     dataset: Dataset, y: Array, problem: Problem, report: Callable[..., None] | None
-) -> tuple[float, Array, Selection] | None:
-    """The best size, a fold's answer at that size, and the curve of held-out risks.
+) -> Curve | None:
+    """The curve around its minimum, or None if no row says anything about another."""
+    together = steps_together(problem, dataset.design, y)
 
-    Returns None if no row says anything about another, as in denoising.
-    """
-    curve = explored(folds_for(dataset, y, problem), problem, report)
+    def dealt(deals: int) -> Curve:
+        folds = folds_for(dataset, y, problem, deals)
+        lockstep = None
+        if together and folds[0].dataset is dataset:  # Summarised folds have rows of their own.
+            weights = np.array([fold.training for fold in folds])
+            lockstep = Lockstep(problem, dataset.design, y, weights, dataset.options.intercept)
+        return explored(Curve(problem, folds, report, lockstep))
+
+    is_cheap = dataset.weighted_rows <= _FEW_ROWS and problem.likelihood.convex
+    deals = _DEALS if is_cheap and dataset.options.cv is None else 1
+    # In lockstep, more folds cost less than a second search would.
+    curve = dealt(deals if together else 1)
     if problem.is_quadratic and curve.is_blind:
         return None
-    is_cheap = dataset.weighted_rows <= _FEW_ROWS and problem.likelihood.convex
-    if dataset.options.cv is None and is_cheap and curve.is_unclear:
-        folds = [fold for _ in range(_DEALS) for fold in folds_for(dataset, y, problem)]
-        steadier = explored(folds, problem, report)
-        curve = curve if problem.budget.cut_short else steadier
-    return (
-        curve.best,
-        curve.answers[curve.best][0],
-        curve.selection(dataset.row_weights.sum() / y.size),
-    )
+    if deals > 1 and not together and curve.is_unclear:
+        steadier = dealt(deals)
+        return curve if problem.budget.cut_short else steadier
+    return curve
 
 
-def explored(
-    folds: list[Fold],
-    problem: Problem,
-    report: Callable[..., None] | None,
-    similar: "Curve | None" = None,
-) -> "Curve":
+def explored(curve: Curve, similar: Curve | None = None) -> Curve:
     """The curve around its minimum. `similar` is that of the same folds under another ridge."""
-    curve = Curve(folds, report)
+    problem = curve.problem
     if not (similar and similar.best and problem.within.as_ball and problem.is_convex):
-        (_explore_radii if problem.within.as_ball else _explore_counts)(curve, problem)
+        (_explore_radii if problem.within.as_ball else _explore_counts)(curve)
         return curve
-    curve.add(similar.best, similar.answers[similar.best])
+    curve.add(similar.best, similar)
     for ratio in (_NEARBY, 1 / _NEARBY):
         while curve.best and (size := ratio * curve.best) and not problem.budget.exhausted():
             before = curve.totals[curve.best]
             if not any(math.isclose(size, other) for other in curve.totals):
-                curve.add(size, curve.answers[curve.best])
+                curve.add(size, curve)
             if curve.totals[curve.best] >= _WORTH_A_STEP * before:
                 break
     return curve
 
 
-class Curve:
-    """Every fold's answer and held-out error, at the sizes tried so far."""
-
-    def __init__(self, folds: list[Fold], report: Callable[..., None] | None) -> None:
-        self._folds = folds
-        self._trials = [Trials(fold.problem, None, report) for fold in folds]
-        self._errors: dict[float, list[float]] = {}
-        self.answers: dict[float, list[Array]] = {}
-        self.totals: dict[float, float] = {}
-        self.best: float = 0
-        self.latest: list[Outcome] = []
-        self.add(0)
-        # Separable classes are never fitted exactly, however far x grows.
-        self._enough = [
-            max(each.problem.exact_loss, _SEPARATED * each.point.loss * each.problem.model.binary)
-            for each in self.latest
-        ]
-
-    def add(self, size: float, origin: list[Array] | None = None) -> None:
-        """Solve every fold at this size, from its x in `origin` or else from its last answer."""
-        self.latest = []
-        for index, trials in enumerate(self._trials):
-            if origin is not None:
-                trials.x = origin[index]
-            search = size > 0 and origin is None and self._is_lost(index)
-            self.latest.append(trials.solve(size, search=search, tol=_TOLERANCE))
-        self.answers[size] = [outcome.point.x for outcome in self.latest]
-        self._errors[size] = list(map(Fold.held_out_error, self._folds, self.answers[size]))
-        self.totals[size] = sum(self._errors[size])
-        good_enough = min(self.totals.values()) + _TIE * self.totals[0]
-        self.best = min(size for size, total in self.totals.items() if total <= good_enough)
-
-    def _is_lost(self, index: int) -> bool:
-        if self._trials[index].has_convex_loss:
-            return False
-        least = min(errors[index] for errors in self._errors.values())
-        return least > _PHASE_FOUND * self._errors[0][index]
-
-    @property
-    def is_lost(self) -> bool:
-        return any(map(self._is_lost, range(len(self._folds))))
-
-    @property
-    def is_blind(self) -> bool:
-        answers = self.answers[max(self.answers)]
-        return any(map(np.any, answers)) and not any(map(Fold.predicts, self._folds, answers))
-
-    @property
-    def is_unclear(self) -> bool:
-        """Whether another deal of the rows might well choose a very different size."""
-        rivals = [size for size in self.totals if abs(size - self.best) > _DIFFERENT * self.best]
-        errors = np.array([self._errors[size] for size in [self.best, *rivals]])
-        excesses = errors[1:] - errors[0]
-        is_close = excesses.mean(axis=1) < 2 * excesses.std(axis=1) / math.sqrt(len(self._folds))
-        return bool(is_close.any()) and self.totals[self.best] > _TIE * self.totals[0]
-
-    def has_turned(self, size: float) -> bool:
-        """Whether sizes beyond this one are of no use."""
-        past_best = sum(other > self.best for other in self.totals)
-        risen = self.totals[size] > _RISE * self.totals[self.best]
-        # A signal of many equal parts may show only at its full size, so look further for it.
-        unexplained = self.totals[self.best] > _FOUND * self.totals[0]
-        turned = risen and past_best >= _PAST_BEST * (1 + (unexplained or self.is_lost))
-        return self.fits_exactly or (turned and not self.leaves_signal)
-
-    @property
-    def fits_exactly(self) -> bool:
-        return all(o.point.loss <= bar for o, bar in zip(self.latest, self._enough, strict=True))
-
-    @property
-    def leaves_signal(self) -> bool:
-        """Whether a column still stands out from the residual, as a small one does for long."""
-        problem, point = self.latest[0].problem, self.latest[0].point
-        # A column that measures one entry sees only its own residual.
-        if not problem.is_quadratic or point.loss <= problem.exact_loss or problem.design.sampling:
-            return False
-        variance = point.loss / max(problem.n, 1)
-        return point.best_column_gain > 2 * luckiest_column(problem) * variance
-
-    def neighbours_of_best(self) -> tuple[float, float]:
-        below = max((size for size in self.totals if size < self.best), default=self.best)
-        return below, min((size for size in self.totals if size > self.best), default=self.best)
-
-    def selection(self, mean_weight: float) -> Selection:
-        return selection_of(self._errors, self._folds, mean_weight)
-
-
-def _explore_radii(curve: Curve, problem: Problem) -> None:
+def _explore_radii(curve: Curve) -> None:
+    problem = curve.problem
     penalty = _penalty(curve.latest)
     step = _first_radius(problem, curve.latest[0])
     radius = 0.0
@@ -191,15 +92,16 @@ def _explore_radii(curve: Curve, problem: Problem) -> None:
         step *= min(max(stretch, 1 / 2), _MAX_STRETCH) if fall or problem.is_convex else 1
         if curve.is_lost:
             step = (_GROWTH - 1) * radius
-    refine_radius(curve, problem)
+    refine_radius(curve)
 
 
-def refine_radius(curve: Curve, problem: Problem) -> None:
+def refine_radius(curve: Curve) -> None:
+    problem = curve.problem
     for _ in range(_MAX_HALVINGS):
         best, sides = curve.best, curve.neighbours_of_best()
         for side in sides:
             if side != best and not problem.budget.exhausted():
-                curve.add((side + best) / 2, curve.answers[best])
+                curve.add((side + best) / 2, curve)
         nearest = [curve.totals[side] for side in curve.neighbours_of_best()]
         if max(nearest) <= _COARSE * curve.totals[curve.best]:
             break
@@ -231,10 +133,9 @@ def _penalty(outcomes: list[Outcome]) -> float:
     return total
 
 
-def _explore_counts(curve: Curve, problem: Problem) -> None:
-    largest, size, fall = problem.count.largest_size(problem.d), 0, 1.0
-    if curve.latest[0].problem.ridge:  # No count then fits y exactly, which would end the search.
-        largest = min(largest, problem.equations)
+def _explore_counts(curve: Curve) -> None:
+    problem = curve.problem
+    largest, size, fall = min(problem.count.largest_size(problem.d), problem.equations), 0, 1.0
     while size < largest and not problem.budget.exhausted():
         before = curve.totals[size]
         growth = 2 if fall < _STEEP and size < _DOUBLING_LIMIT else _GROWTH
@@ -249,10 +150,10 @@ def _explore_counts(curve: Curve, problem: Problem) -> None:
         far = max(curve.neighbours_of_best(), key=lambda other: abs(other - best))
         if abs(far - best) <= max(1, _COUNT_RESOLUTION * best):
             break
-        curve.add((far + best) // 2, curve.answers[best])
+        curve.add((far + best) // 2, curve)
     # The best answers may hold a better smaller one than growth found.
     while curve.best > 1 and not problem.budget.exhausted():
         best = curve.best
-        curve.add(best - 1, curve.answers[best])
+        curve.add(best - 1, curve)
         if curve.best >= best:
             break

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, inner
+from meanwidth.core.arrays import Array
+from meanwidth.core.caching import cached_property
 from meanwidth.core.results import Selection
 from meanwidth.designs import Dense
 from meanwidth.designs.row_summary import Rows
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.dataset import Dataset
+from meanwidth.recovery.dataset import Dataset, Posed
 from meanwidth.recovery.sizes.splits import given_shares, held_out_shares
 from meanwidth.sets import Set
 
@@ -37,7 +38,8 @@ class Fold:
             any fit that has not seen it, and would otherwise decide the size alone.
 
     Attributes:
-        scale: What turns a ridge or a penalty for all rows into that of this fold's problem.
+        training, scored: The weight of each row in the fit, and in its error.
+        weight, share: The weight that is held out, and its share of all.
     """
 
     def __init__(
@@ -50,47 +52,67 @@ class Fold:
         cap: float,
         kept: Array | None = None,
     ) -> None:
-        weights = dataset.row_weights * (1 - held if kept is None else kept)
-        share = float(weights.sum() / dataset.row_weights.sum())
-        self._posed = replace(dataset, weights=weights, ridge=share * dataset.ridge).pose(y, within)
-        self.scale = share * self._posed.gain**2
-        self._held = dataset.likelihood(y).reweighted(held + seen)
-        self._caps = self._held.weighted(np.full(y.size, cap))
-        self._beyond_cap = np.where(seen, _SEEN, 0)
-        self._rows = np.flatnonzero(held)
-        self.weight = float(dataset.row_weights @ held)
-        self.share = self.weight / dataset.row_weights.sum()
-        self.problem, self.gain = self._posed.problem, self._posed.gain
+        weights = dataset.row_weights
+        self.dataset, self._y, self._within, self._held = dataset, y, within, held
+        self.training = weights * (1 - held if kept is None else kept)
+        self.scored, self._seen = weights * (held + seen), seen > 0
+        self._caps = self.scored * np.where(self.scored, cap, 0)
+        self.weight = float(weights @ held)
+        self.share = self.weight / weights.sum()
+        self._training_share = float(self.training.sum() / weights.sum())
+
+    @cached_property
+    def _posed(self) -> Posed:
+        ridge = self._training_share * self.dataset.ridge
+        return replace(self.dataset, weights=self.training, ridge=ridge).pose(self._y, self._within)
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self._posed.problem
+
+    @property
+    def gain(self) -> float:
+        return self._posed.gain
+
+    @property
+    def scale(self) -> float:
+        """What turns a ridge or a penalty for all rows into that of this fold's problem."""
+        return self._training_share * self.gain**2
 
     def predicts(self, x: Array) -> bool:
         """Whether x says anything about the rows left out."""
-        z = np.abs(self._posed.design.forward(self._posed.to_user(x)))
-        return bool(z[self._rows].max(initial=0) > _ROUNDING * z.max())
+        z = np.abs(self.dataset.design.forward(x))
+        return bool(z[self._held > 0].max(initial=0) > _ROUNDING * z.max())
 
     def held_out_error(self, x: Array) -> float:
         """The loss on the rows left out, in the user's units."""
-        z = self._posed.design.forward(self._posed.to_user(x))
-        losses = self._held.row_losses(z, self._posed.likelihood.offset(z))
+        z, likelihood = self.dataset.design.forward(self._posed.to_user(x)), self._posed.likelihood
+        scoring = replace(likelihood, weights=self.scored)
+        return self.error_of(scoring.row_losses(z, likelihood.offset(z)))
+
+    def error_of(self, losses: Array) -> float:
+        """The error from the loss of each row, at its `scored` weight."""
         capped = np.fmin(losses, self._caps)
-        return float(capped.sum() + inner(self._beyond_cap, np.nan_to_num(losses - capped)))
+        beyond = self._seen & (losses > capped)
+        return float(capped.sum() + _SEEN * (losses[beyond] - capped[beyond]).sum())
 
 
-def folds_for(dataset: Dataset, y: Array, problem: Problem) -> list[Fold]:
+def folds_for(dataset: Dataset, y: Array, problem: Problem, deals: int = 1) -> list[Fold]:
     """The folds that `cv` asks for. Unless they are given, each call deals the rows afresh."""
     cv, within = dataset.options.cv, problem.within
     if cv is not None and not isinstance(cv, int):
         kept, held = given_shares(dataset, y)
         if len(held) > 1 and (kept + held == 1).all() and (held.sum(axis=0) == 1).all():
-            return make_folds(dataset, y, held, within)
+            return _partition(dataset, y, held, within, 1)
         cap, unseen = _cap(dataset, y, np.ones(y.size)), np.zeros(y.size)
         pairs = zip(held, kept, strict=True)
         return [Fold(dataset, y, test, unseen, within, cap, training) for test, training in pairs]
-    if len(shares := held_out_shares(dataset, y, problem.rng, cv or _FOLDS)) < 2:
+    if len(shares := held_out_shares(dataset, y, problem.rng, cv or _FOLDS, deals)) <= deals:
         raise ValueError(
             f"a fit over {within!r} cannot be cross-validated from 1 sample, that is, one "
             "distinct measurement; give the size, or sigma"
         )
-    return make_folds(dataset, y, shares, within)
+    return _partition(dataset, y, shares, within, deals)
 
 
 def _cap(dataset: Dataset, y: Array, scored: Array) -> float:
@@ -99,12 +121,12 @@ def _cap(dataset: Dataset, y: Array, scored: Array) -> float:
     return _CAP * (losses[weights > 0] / weights[weights > 0]).max() or math.inf
 
 
-def make_folds(dataset: Dataset, y: Array, shares: Array, within: Set) -> list[Fold]:
+def _partition(dataset: Dataset, y: Array, shares: Array, within: Set, deals: int) -> list[Fold]:
     """A fold for each row of `shares`. Those of a tall matrix are made of summaries of its rows."""
     kept_out = np.where(shares.any(axis=0), 0.0, 1.0)
     groups = [*shares, kept_out] if (kept_out * dataset.row_weights).any() else list(shares)
-    seen = 1 / len(shares)
-    parts = [part for held in groups if (part := _summary(dataset, y, held))]
+    seen = deals / len(shares)
+    parts = [part for held in groups if deals == 1 and (part := _summary(dataset, y, held))]
     if len(parts) < len(groups) or _is_lopsided(parts):
         cap = _cap(dataset, y, 1 - kept_out)
         return [Fold(dataset, y, held, seen * kept_out, within, cap) for held in shares]

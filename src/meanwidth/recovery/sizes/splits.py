@@ -52,8 +52,10 @@ def _counted(split: Any, rows: int) -> list[Array]:
         ) from None
 
 
-def held_out_shares(dataset: Dataset, y: Array, rng: np.random.Generator, folds: int = 5) -> Array:
-    """For each fold, the share of every row's weight that it holds out.
+def held_out_shares(
+    dataset: Dataset, y: Array, rng: np.random.Generator, folds: int = 5, deals: int = 1
+) -> Array:
+    """For each fold of each deal, the share of every row's weight that it holds out.
 
     Rows are dealt out in the order of y, so that the folds are alike and do not depend on the
     order of the rows. Copies of a row stay together, since apart they would score their own fit.
@@ -75,8 +77,8 @@ def held_out_shares(dataset: Dataset, y: Array, rng: np.random.Generator, folds:
     counts[_dominant(values, totals / counts, dataset)] = 0
     folds = int(min(folds, counts.sum(dtype=float)))
     require_room(folds, y.size)
-    dealt = _dealt(counts, folds, rng) / np.maximum(counts, 1)
-    shares = np.zeros((folds, y.size))
+    dealt = np.vstack([_dealt(counts, folds, rng) for _ in range(deals)]) / np.maximum(counts, 1)
+    shares = np.zeros((len(dealt), y.size))
     shares[:, used] = dealt[:, cell_of]
     return shares[shares.any(axis=1)]
 

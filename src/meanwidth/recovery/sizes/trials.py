@@ -40,8 +40,6 @@ class Trials:
         last_size, last = self._last
         if last is not None and last.x is self.x and last_size <= size:
             start = last  # it lies in the larger set too, and its products are known
-        elif last is not None and self.x is not None:
-            start = last.moved(problem, problem.project(self.x))
         outcome = solve(problem, start, only_start=not search, prove=prove)
         return self.record(size, outcome)
 

@@ -1,18 +1,17 @@
 """Forward selection and swaps by Gram-Schmidt: for groups, and for nearly dependent columns."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
-from meanwidth.core.jit import kernel, square
+from meanwidth.core.jit import kernel, square, subtract
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import pool_capacity
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.compressed import compress, counted_blocks, least_squares
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
-from meanwidth.solvers.subset.stopping import FIRM_MARGIN, TIE, is_decisive, noise_gain
+from meanwidth.solvers.subset.stopping import is_decisive, is_tied
 
 # A sweep over the swaps costs the cube of the number of columns.
 _MAX_SUPPORT = 256
@@ -61,15 +60,6 @@ def _candidates(problem: Problem, block_of: Array, held: Array, point: Point) ->
     return others[: max(int(np.searchsorted(np.cumsum(sizes[others]), room, "right")), 1)]
 
 
-class _Swap(NamedTuple):
-    """The rise in the loss from a swap of two blocks, and from its drop alone."""
-
-    rise: float
-    cost: float
-    leaving: int
-    entering: int
-
-
 class _Shortlist:
     """The blocks that one search may choose from, numbered from 0.
 
@@ -92,31 +82,26 @@ class _Shortlist:
         while len(chosen) < s and (gains := self._gains(state)).max() > negligible:
             chosen.append(int(gains.argmax()))
             state = self._without(state, chosen[-1:])
-        loss, swaps = squared_norm(state[-1]), []
+        loss, (rises, costs) = squared_norm(state[-1]), np.empty((2, len(chosen)))
         for _ in range(_MAX_SWAPS if chosen else 0):
-            swaps = [self._best_swap(*left_out) for left_out in self._each_left_out(base, chosen)]
-            best = min(swaps)
-            if best.rise >= -problem.loss_rounding(loss) or problem.budget.exhausted():
+            gains = np.array([self._gains(each) for each in self._each_left_out(base, chosen)])
+            own = np.arange(len(chosen)), chosen
+            costs, gains[own] = gains[own], 0
+            rises = costs - gains.max(axis=1)
+            if rises.min() >= -problem.loss_rounding(loss) or problem.budget.exhausted():
                 break
-            chosen[chosen.index(best.leaving)] = best.entering
-            loss = max(loss + best.rise, 0.0)
+            chosen[rises.argmin()] = int(gains[rises.argmin()].argmax())
+            loss = max(loss + rises.min(), 0.0)
         point, rank = self._fit([*range(kept), *chosen])
-        firm = FIRM_MARGIN * noise_gain(problem, point.loss, rank)
-        weak = sum(swap.rise < firm for swap in swaps) / max(len(swaps), 1)
         overlap = 1 - squared_norm(state[:-1]) / max(self._indices.size - rank, 1)
-        tied = any(rise / TIE < cost > TIE * problem.null_loss for rise, cost, *_ in swaps)
-        ambiguous = tied or bool(rank < np.count_nonzero(point.x))
-        return Refined(point, True, is_decisive(problem, point.loss, weak, overlap), ambiguous)
+        ambiguous = is_tied(problem, rises, costs) or bool(rank < np.count_nonzero(point.x))
+        decisive = is_decisive(problem, point.loss, rank, rises, overlap)
+        return Refined(point, True, decisive, ambiguous)
 
-    def _best_swap(self, leaving: int, state: Array) -> _Swap:
-        gains = self._gains(state)
-        cost, gains[leaving] = gains[leaving], 0
-        return _Swap(cost - gains.max(), cost, leaving, int(gains.argmax()))
-
-    def _each_left_out(self, state: Array, chosen: list[int]) -> Iterator[tuple[int, Array]]:
-        """Yield each block with the state that fits all the others. Halving shares the work."""
+    def _each_left_out(self, state: Array, chosen: list[int]) -> Iterator[Array]:
+        """For each block in turn, the state that fits all the others. Halving shares the work."""
         if len(chosen) == 1:
-            yield chosen[0], state
+            yield state
             return
         first, second = chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]
         yield from self._each_left_out(self._without(state, second), first)
@@ -153,11 +138,8 @@ def _eliminate(vectors: Array, first: int, stop: int) -> float:
                 vector, overlap = vectors[other], 0 * pivot[0]
                 for i in range(pivot.size):
                     overlap += pivot[i].conjugate() * vector[i]
-                weight = overlap * (1 / size)
-                for i in range(pivot.size):
-                    vector[i] -= weight * pivot[i]
-                if other == len(vectors) - 1:
-                    gain += square(overlap) / size
+                subtract(vector, overlap * (1 / size), pivot)
+                gain += square(overlap) / size * (other == len(vectors) - 1)
         for i in range(pivot.size):
             pivot[i] = 0
     return gain

@@ -6,14 +6,12 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.column_pool import ColumnPool
 from meanwidth.solvers.roles import Refined
-from meanwidth.solvers.subset.margins import Margins, Outsiders
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
-from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN, PooledPoint
-from meanwidth.solvers.subset.stopping import is_decisive, noise_gain
-from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
+from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN
+from meanwidth.solvers.subset.stopping import is_decisive, is_tied, noise_gain
+from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, SETTLING
 
 # Fetching fewer columns than this, or than this share of all, saves less than a round costs.
 _BATCH, _BATCH_SHARE = 32, 1 / 8
@@ -22,8 +20,6 @@ _BATCH, _BATCH_SHARE = 32, 1 / 8
 _CHEAP_GRAM = 2**21
 _BATCHES_IN_POOL = 8
 _MAX_ROUNDS = 100
-# A larger pool is not handed on to the next size, since other solvers may need the memory.
-_INHERITED_ENTRIES = 2**21
 # While a round gains this share of the loss, new columns pay better than excursions do.
 _BRISK = 0.2
 # Columns are coherent if more of them than this lies in the span of the support, beyond chance.
@@ -38,38 +34,31 @@ def exchange(problem: Problem, start: Point) -> Refined:
     Within the pool this is stepwise regression, by Efroymson (1960), with swaps. A column is
     promising if it is correlated with the residual. That misses near copies of selected columns, so
     coherent columns are later ranked by the gain of a swap.
-
-    A start that comes from this solver's answer at another size is a step along a path. It brings
-    its pool, which admits more columns only if forward selection would prefer one of them.
     """
-    batch, inherited = _batch_size(problem), _inherited_pool(problem, start)
-    search = PooledSearch(problem, start.x, _BATCHES_IN_POOL * batch, inherited)
-    point, outsiders = start, None
-    if not inherited:
-        outsiders = Outsiders.of(problem, search, start.score, start.loss)
-        search.admit(outsiders.gains, batch)
-    by_swaps = False
+    batch = _batch_size(problem)
+    search = PooledSearch(problem, start.x, _BATCHES_IN_POOL * batch)
+    search.admit(search.gains(start.score), batch)
+    point, by_swaps = start, False
     for rounds in range(_MAX_ROUNDS):
         before, rounding = point.loss, problem.loss_rounding(point.loss)
         brisk_loss = (1 - _BRISK) * before
         fit = search.run(_excursions(search.s), enough=0.0 if search.complete else brisk_loss)
         if fit.point.loss <= before + rounding:
             point = fit.point
-        margins, size = Margins.of(problem, fit), fit.rises.size
-        full = size >= search.s
-        overlapping = margins.overlap > size / max(problem.n, 1) + _COHERENT
-        coherent = overlapping and full and not inherited and search.can_rank_swaps
+        size, remainders = fit.rises.size, fit.remainders[fit.remainders > -np.inf]
+        full, overlap = size >= search.s, (1 - remainders).sum() / max(remainders.size, 1)
+        coherent = overlap > size / max(problem.n, 1) + _COHERENT and full and search.can_rank_swaps
         stalled = rounds and point.loss >= before - rounding and (by_swaps or not coherent)
         if stalled or search.complete or point.loss <= problem.zero_loss:
             break
-        outsiders = Outsiders.of(problem, search, point.score, point.loss)
+        gains = search.gains(point.score)
         # A better column would gain twice this, even if it were as near to the span as any pooled.
-        needed = margins.cheapest if inherited else margins.least * margins.closest / 2
-        like_noise = outsiders.strongest < _BEYOND_CHANCE * noise_gain(problem, point.loss, size)
-        if full and outsiders.strongest < needed and (inherited or like_noise):
+        needed = fit.rises.min(initial=np.inf) * remainders.min(initial=1) / 2
+        like_noise = gains.max() < _BEYOND_CHANCE * noise_gain(problem, point.loss, size)
+        if full and gains.max() < needed and like_noise:
             break
         by_swaps = coherent and (like_noise or point.loss >= brisk_loss)
-        scores = search.swap_gains(fit) if by_swaps else outsiders.gains
+        scores = search.swap_gains(fit) if by_swaps else gains
         if by_swaps and scores.max() <= rounding:
             break
         if problem.budget.exhausted():
@@ -77,20 +66,11 @@ def exchange(problem: Problem, start: Point) -> Refined:
         search.admit(scores, batch)
     else:
         return Refined(point, converged=False)
-    if margins.singular and _beyond_gram(problem, search, fit, point):
+    if _beyond_gram(problem, search, fit, point):
         return Refined(point, converged=False)
-    decisive = search.s <= 1 or is_decisive(problem, point.loss, margins.weak, margins.overlap)
-    tied = margins.tied or _tied_outside(problem, search, fit, outsiders)
-    if point is fit.point and search.pool.columns.size <= _INHERITED_ENTRIES:
-        fit.point.pool, fit.point.s = search.pool, search.s
+    decisive = search.s <= 1 or is_decisive(problem, point.loss, size, fit.rises, overlap)
+    tied = is_tied(problem, fit.rises, fit.costs) or _tied_outside(problem, search, fit)
     return Refined(point, converged=True, decisive=decisive, ambiguous=tied)
-
-
-def _inherited_pool(problem: Problem, start: Point) -> ColumnPool | None:
-    if not isinstance(start, PooledPoint) or start.s == problem.column_count.size:
-        return None
-    pool, start.pool = start.pool, None  # The search will change it, so it has only one owner.
-    return pool
 
 
 def _batch_size(problem: Problem) -> int:
@@ -114,25 +94,25 @@ def _beyond_gram(problem: Problem, search: PooledSearch, fit: PoolFit, best: Poi
     # Such columns help only by cancelling, which nonnegative coefficients cannot do.
     if problem.column_count.nonnegative or best.loss <= problem.zero_loss:
         return False
-    if best is not fit.point or fit.span.inverse.trace().real * LEAST_REMAINDER > 1:
+    if fit.span.inverse.trace().real * LEAST_REMAINDER > 1:
         return True
-    refused = search.pool.columns[np.abs(fit.remainders) <= LEAST_REMAINDER]
-    scores = refused.conj() @ fit.span.outside(best.residual)
-    return squared_norm(scores) > DEPENDENT**2 * best.loss
+    if not (refused := (-np.inf < fit.remainders) & (fit.remainders <= LEAST_REMAINDER)).any():
+        return False
+    scores = search.pool.correlate(fit.span.outside(best.residual))[refused]
+    return best is not fit.point or squared_norm(scores) > DEPENDENT**2 * best.loss
 
 
-def _tied_outside(
-    problem: Problem, search: PooledSearch, fit: PoolFit, outsiders: Outsiders | None
-) -> bool:
+def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit) -> bool:
     """Whether a column outside the pool lies in the span of the support, and can replace one."""
     if search.complete or not fit.rises.size:
         return False
     size = fit.point.loss
-    if outsiders is None or size <= problem.exact_loss:  # Otherwise the residual is the probe.
-        size, correlations = 1.0, fit.span.probe(problem)
-        outsiders = Outsiders.of(problem, search, correlations, size)
-    if not outsiders.orthogonal:
+    # Such a column is orthogonal to the residual. An exact fit has none, so a probe stands in.
+    exact = size <= problem.exact_loss
+    gains = search.gains(fit.span.probe(problem) if exact else fit.point.score)
+    suspects = np.abs(gains) <= ORTHOGONAL_GAIN * (1 if exact else size)
+    if not (suspects := suspects & (inverse_norms(problem) > 0)).any():
         return False
-    suspects = np.abs(outsiders.gains) <= ORTHOGONAL_GAIN * size
-    search.admit(1.0 * suspects * (inverse_norms(problem) > 0), _BATCH)
-    return Margins.of(problem, search.run(_excursions(search.s)[:1])).tied
+    search.admit(1.0 * suspects, _BATCH)
+    fit = search.run(SETTLING[:1])
+    return is_tied(problem, fit.rises, fit.costs)

@@ -1,6 +1,6 @@
 """Iterated local search: restarts from random changes, or kicks, to the best point so far.
 
-See Lourenco, Martin and Stutzle (2003).
+The method is that of Lourenco, Martin and Stutzle (2003).
 """
 
 import math
@@ -10,27 +10,25 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal, squared_norm
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.subset.pooled import PooledSearch
-from meanwidth.solvers.subset.scales import balancing_scales, inverse_norms
+from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
+from meanwidth.solvers.subset.scales import balancing_scales
 
 _DISTANCES = (0.5, 1.0, 2.0, 4.0) * 3
-# All columns are pooled if there are no more than this.
-_POOL = 512
-_BATCH = 128
-_KICKS_PER_ROUND = 25
-# The search ends after this many fruitless kicks for each column of the support. The first number
-# holds until the first gain, and the second after it.
-_FIRST_PATIENCE, _PATIENCE = 20, 150
+# All columns are pooled if there are no more than this. Otherwise they come in batches.
+_POOL, _BATCH = 512, 128
 _MAX_DROPS = 12
-# The kicks may update this many entries of the tableau, which takes about a tenth of a second.
-_WORK = 3e8
-# A kick passes over the tableau about this often for each column that it may drop.
-_PASSES_PER_DROP = 6
-_LEAST_ROUNDS = 8
-# After this many rounds without a gain, a new pool is begun from this share of the best support.
-_ROUNDS_PER_POOL, _SHARE_RETAINED = 2, 0.25
-# Multiplying A by this many columns at once costs one more pass over it.
-_COLUMNS_PER_PASS = 8
+# After this many rounds without a gain, a new descent begins from this share of the best support.
+_PATIENCE, _RETAINED = 2, 0.3
+# The search ends once this many descents have led to the best point.
+_AGREEING = 4
+# Otherwise it ends after this many multiplications for each column of the support, or after the
+# second number, which takes under a tenth of a second. Until its first gain it has the third share.
+_WORK_PER_COLUMN, _WORK, _UNTIL_GAIN = 1.4e7, 1.5e8, 0.3
+# The tableau does this much work in one round for each column, and at most the second number. The
+# Python around it costs the third.
+_ROUND_PER_COLUMN, _LONGEST_ROUND, _OVERHEAD = 3e5, 1e7, 5e5
+# A move has the overhead of this many more pooled columns, and a kick costs the second many moves.
+_MOVE_COLUMNS, _MOVES_PER_KICK = 64, 6
 
 
 def perturbed(problem: Problem, best: Point) -> Iterator[Array]:
@@ -43,47 +41,53 @@ def perturbed(problem: Problem, best: Point) -> Iterator[Array]:
 
 
 def kicks(problem: Problem, best: Point) -> Iterator[Array]:
-    """Drop some columns at random, force others in, search, and keep the result if it is better.
+    """Descend by rounds of kicks and tabu moves, and begin again from a part of the best support.
 
-    Between rounds of kicks the pool takes in the columns that would gain most from a swap, since
-    among collinear columns the correlation with the residual misses them. A pool that has nothing
-    more to give is replaced by one without most of the best support, to reach another basin.
+    A kick drops some columns at random and forces others in. Between rounds the pool takes in the
+    columns that would gain most from a swap, since among collinear columns the correlation with the
+    residual misses them.
     """
     size = int(np.count_nonzero(best.x))
-    search = _begin(problem, best, size)
-    s, rng = search.s, problem.rng
-    point, work, idle, rounds_in_vain, last_loss = best, 0.0, 0, 0, best.loss
-    most_drops = min(max(s // 2 + 1, 3), s, _MAX_DROPS)
-    patience = max(s * min(_FIRST_PATIENCE, problem.d // 4), 2 * _KICKS_PER_ROUND)
-    while work < _WORK and idle < patience and point.loss > problem.zero_loss:
-        if problem.budget.exhausted():
+    search, point, last_loss, agreeing, work = _begin(problem, best, size), best, best.loss, 0, 0.0
+    allowed, in_vain = min(_WORK, _WORK_PER_COLUMN * search.s), 0
+    while work < allowed * (_UNTIL_GAIN if point is best else 1) and agreeing < _AGREEING:
+        if point.loss <= problem.zero_loss or problem.budget.exhausted():
             break
-        per_kick = _PASSES_PER_DROP * (most_drops + 2) * (size + 2) * len(search.pool)
-        count = int(np.clip(_WORK / _LEAST_ROUNDS / per_kick, 2, _KICKS_PER_ROUND))
-        trials = rng.integers((1, 0, 0), (most_drops + 1, 3, most_drops // 2 + 2), (count, 3))
-        trials[0] = 0
-        fit = search.run(trials, rng.integers(2**62, size=count * (most_drops + 2)))
-        work, idle, loss = work + count * per_kick, idle + count, fit.point.loss
-        if loss < point.loss - problem.loss_rounding(point.loss):
-            point, idle, patience = fit.point, 0, max(s * min(_PATIENCE, problem.d // 2), patience)
-        if search.complete:
-            continue
-        gained, last_loss = loss < last_loss - problem.loss_rounding(loss), loss
-        rounds_in_vain = 0 if gained else rounds_in_vain + 1
-        if rounds_in_vain < _ROUNDS_PER_POOL:
+        effort = min(_ROUND_PER_COLUMN * size, _LONGEST_ROUND)
+        fit = _round(problem, search, size, effort)
+        loss, rounding = fit.point.loss, problem.loss_rounding(point.loss)
+        work += effort + _OVERHEAD
+        if not search.complete:  # A batch takes some passes over A, and more for a large support.
+            work += problem.design.shape[0] * problem.d * (6 + size / 2)
+        if loss < point.loss - rounding:
+            point, agreeing = fit.point, 0
+        in_vain, last_loss = 0 if loss < last_loss - rounding else in_vain + 1, loss
+        if in_vain < _PATIENCE and not search.complete:
             search.admit(search.swap_gains(fit), _BATCH)
+            continue
+        agreeing, last_loss = agreeing + (loss < point.loss + rounding), np.inf
+        part = point.x * (problem.rng.random(problem.d) < _RETAINED)
+        if search.complete:  # No column can be barred, so random ones lead the descent elsewhere.
+            strangers = problem.rng.integers(problem.d, size=size - np.count_nonzero(part))
+            search.support = np.union1d(part[search.pool.indices].nonzero()[0], strangers)
         else:
-            part = point.x * (rng.random(problem.d) < _SHARE_RETAINED)
-            search, last_loss = _begin(problem, problem.at(part), size, point.x != 0), np.inf
-        work += problem.design.shape[0] * problem.d * (1 + size / _COLUMNS_PER_PASS)
+            search = _begin(problem, problem.at(part), size, point.x == 0)
     if point is not best:
         yield point.x
 
 
-def _begin(problem: Problem, start: Point, size: int, barred: Array | None = None) -> PooledSearch:
+def _round(problem: Problem, search: PooledSearch, size: int, effort: float) -> PoolFit:
+    """Split the effort between kicks and moves, since each finds minima that the other misses."""
+    rng, drops = problem.rng, min(max(search.s // 2 + 1, 3), search.s, _MAX_DROPS)
+    moves = int(effort / (6 * (size + 2) * (len(search.pool) + _MOVE_COLUMNS)))
+    shape = (moves // _MOVES_PER_KICK + 2, 3)
+    trials = rng.integers((1, 0, 0), (drops + 1, 3, drops // 2 + 2), shape)
+    trials[0] = 0
+    return search.run(trials, moves, rng.integers(2**62, size=len(trials) * (drops + 2) + moves))
+
+
+def _begin(problem: Problem, start: Point, size: int, allowed: Array | bool = True) -> PooledSearch:
     search = PooledSearch(problem, start.x, max(_POOL, 4 * size))
-    scores = np.abs(start.score) * inverse_norms(problem)
-    if barred is not None:
-        scores[barred] = 0
-    search.admit(scores, problem.d if problem.d <= _POOL else max(_BATCH, size))
+    batch = problem.d if problem.d <= _POOL else max(_BATCH, size)
+    search.admit(search.gains(start.score * allowed), batch)
     return search

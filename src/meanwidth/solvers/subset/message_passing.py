@@ -20,8 +20,10 @@ from meanwidth.solvers.expectation_propagation import (
 from meanwidth.solvers.priors import LearnedPrior
 from meanwidth.solvers.spectrum import Spectrum, row_spectrum
 from meanwidth.solvers.subset.scales import inverse_norms
-from meanwidth.solvers.subset.stopping import support_share
+from meanwidth.solvers.subset.stopping import is_crowded, support_share
 
+# Kicks search a support of fewer columns well enough.
+_LEAST_CROWD = 16
 _SHARED_STEPS, _SEPARATE_STEPS = 150, 80
 # The iteration ends once a step moves x by less than this share of its squared norm.
 _SETTLED = 1e-6
@@ -33,6 +35,12 @@ _MAX_ROWS, _MAX_ROWS_BY_PRODUCTS, _MAX_ENTRIES = 2048, 1024, 2**25
 _FREE_ENTRIES = 2**22
 # Diagonalising it takes about this many times rows^3 multiplications.
 _EIGH_COST = 10
+
+
+def passes_messages(problem: Problem) -> bool:
+    """Whether message passing may find a support that greedy searches miss."""
+    size = support_share(problem) * problem.d if problem.within.column_count else 0
+    return _LEAST_CROWD <= size < problem.n < problem.d and is_crowded(problem)
 
 
 def has_spectrum(problem: Problem) -> bool:

@@ -12,19 +12,6 @@ from meanwidth.solvers.column_pool import ColumnPool
 ORTHOGONAL_GAIN = 1e-20
 
 
-class PooledPoint(Point):
-    """A fit on pooled columns. It may carry the pool, and its count s, to the next search."""
-
-    pool: ColumnPool | None = None
-    s = 0
-
-    def moved(self, problem: Problem, x: Array) -> Point:
-        point = PooledPoint(problem, x)
-        if self.pool and np.count_nonzero(x[self.pool.indices]) == np.count_nonzero(x):
-            point.pool, point.s, self.pool = self.pool, self.s, None
-        return point
-
-
 class Span(NamedTuple):
     """The columns at these places of a pool, with the inverse of their Gram matrix."""
 
@@ -41,10 +28,10 @@ class Span(NamedTuple):
         padded[self.places] = coefficients
         return padded @ self.pool.columns
 
-    def point(self, problem: Problem, coefficients: Array) -> PooledPoint:
+    def point(self, problem: Problem, coefficients: Array) -> Point:
         x, z = problem.zeros(), self.combine(coefficients)
         x[self.pool.indices[self.places]] = coefficients / self.pool.norms[self.places]
-        return PooledPoint(problem, x, z, problem.y - z)
+        return Point(problem, x, z, problem.y - z)
 
     def outside(self, vector: Array) -> Array:
         """The part of a vector that the columns cannot fit."""

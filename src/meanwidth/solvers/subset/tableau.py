@@ -26,6 +26,15 @@ _LEAST_SWAP_GAIN = 1e-8
 _LEAST_FORCED_REMAINDER = 1e-6
 # A search settles in a few moves for each column; this many mean that rounding has made a cycle.
 _MOVES_PER_COLUMN = 20
+# In a walk, a column that has left stays out for up to this many moves, and one that has entered
+# stays in for fewer than the second number.
+_OUT, _IN = 20, 3
+# Updates drift, so a walk rebuilds its tableau after this many moves.
+_MOVES_PER_LOAD = 64
+# These trials settle at s, and then overshoot it by 2. They change nothing at random.
+SETTLING, NO_DRAWS = np.array([(0, 0, 0), (0, 0, 2)]), np.zeros(0, np.int64)
+# Swaps are screened in vectorised runs of this many columns, most of which hold no good one.
+_RUN = 64
 
 
 class _Tableau(NamedTuple):
@@ -35,6 +44,7 @@ class _Tableau(NamedTuple):
         rows: Z, except that its columns S, which would be the identity, hold H.
         remainders: n, and minus infinity on the support.
         rises: For each place in the support, the least rise in the loss from a swap.
+        barred: For each column, the moves for which it may neither enter nor leave by a swap.
         size: The size of the support, in an array so that kernels can change it.
         loss: The loss, likewise.
     """
@@ -51,6 +61,7 @@ class _Tableau(NamedTuple):
     correlations: Array
     remainders: Array
     rises: Array
+    barred: Array
     size: Array
     loss: Array
 
@@ -66,19 +77,22 @@ def search(
     nonnegative: bool,
     start: Array,
     trials: Array,
+    moves: int,
     draws: Array,
     enough: float,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """The best support that the trials reach from `start`, with its b, H, n and swap rises.
+    """The best support that the search reaches from `start`, with its b, H, n and swap rises.
 
     A trial (drops, additions, excess) drops and adds that many random columns, grows greedily to
-    s + excess, shrinks to s, and swaps while that gains. Trials end once the loss is `enough`.
+    s + excess, shrinks to s, and swaps while that gains. Then comes a walk by tabu search, after
+    Glover (1989): each move is the best swap even if that loses, and is not undone for a while.
 
     Args:
         gram, targets, null_loss: G, <column, y> and |y|^2.
         negligible: A change in the loss that is not worth a column.
         s, kept, nonnegative: The set. The first `kept` columns do not count towards s.
-        start, trials, draws, enough: The search; `draws` are random whole numbers.
+        draws: Random whole numbers, one for each drop, addition and move.
+        enough: The search ends once the loss is this low.
     """
     width, room = targets.size, max(s + kept, start.size) + 1
     for trial in range(len(trials)):
@@ -96,36 +110,33 @@ def search(
         np.empty(width, targets.dtype),
         np.empty(width, np.float64),
         np.empty(room, np.float64),
+        np.zeros(width, start.dtype),
         np.empty(1, start.dtype),
         np.empty(1, np.float64),
     )
     best, size = np.empty(room, start.dtype), start.size
     resolution = _RESOLUTION * null_loss
     _load(t, start, size)
-    least, drawn = np.inf, 0
-    for trial in range(len(trials)):
-        drops, additions, excess = trials[trial, 0], trials[trial, 1], trials[trial, 2]
-        for move in range(drops + additions):
-            draw = draws[drawn]
-            drawn += 1
-            if move >= drops:
-                if t.remainders[draw % width] > _LEAST_FORCED_REMAINDER:
-                    _add(t, draw % width)
-            elif t.size[0]:
-                _drop(t, draw % t.size[0])
-        for count in range(s + excess, s - 1, -max(excess, 1)):
-            _settle(t, count, count == s or drops > 0)
-
-        if trial and t.loss[0] < least - resolution:
-            _load(t, t.support, t.size[0])  # Updates drift, so a record is measured afresh.
-        if not trial or t.loss[0] < least - resolution:
+    least, drawn, steps = np.inf, 0, len(trials) + moves
+    for step in range(steps):
+        walks = step >= len(trials)
+        if walks:
+            _walk(t, draws[step - steps])
+        else:
+            drawn += _try(t, s, trials[step], draws[drawn:])
+        if step and (t.loss[0] < least - resolution or step % _MOVES_PER_LOAD == 0):
+            _load(t, t.support, t.size[0])  # A record is measured afresh too.
+            _settle(t, s, not walks)
+        if not step or t.loss[0] < least - resolution:
             least, size = t.loss[0], t.size[0]
             for i in range(size):
                 best[i] = t.support[i]
-        elif not abs(t.loss[0] - least) <= resolution:
+        elif ((not walks) | (step == steps - 1)) and not abs(t.loss[0] - least) <= resolution:
             _load(t, best, size)
         if least <= max(enough, resolution):
             break
+    for j in range(width):
+        t.barred[j] = 0
     _best_swap(t, np.inf)
     size = t.size[0]
     inverse = np.empty((size, size), targets.dtype)
@@ -178,40 +189,73 @@ def _settle(t: _Tableau, s: int, swapping: bool) -> None:
 
 
 @kernel
+def _try(t: _Tableau, s: int, trial: Array, draws: Array) -> int:
+    """Make one trial, and return how many draws it took."""
+    drops, additions, excess = trial[0], trial[1], trial[2]
+    for k in range(drops + additions):
+        if k >= drops:
+            if t.remainders[draws[k] % t.targets.size] > _LEAST_FORCED_REMAINDER:
+                _add(t, draws[k] % t.targets.size)
+        elif t.size[0]:
+            _drop(t, draws[k] % t.size[0])
+    for count in range(s + excess, s - 1, -max(excess, 1)):
+        _settle(t, count, count == s or drops > 0)
+    return drops + additions
+
+
+@kernel
+def _walk(t: _Tableau, draw: int) -> None:
+    leaving, entering = _best_swap(t, t.null_loss)
+    for j in range(t.barred.size):
+        t.barred[j] -= t.barred[j] > 0
+    if leaving >= 0:
+        t.barred[t.support[leaving]], t.barred[entering] = 1 + draw % _OUT, draw % _IN
+        _drop(t, leaving)
+        _add(t, entering)
+
+
+@kernel
 def _best_swap(t: _Tableau, ceiling: float) -> tuple[int, int]:
-    """Fill in the rises below `ceiling`; return the place and column of the least, or -1."""
-    correlations, remainders = t.correlations, t.remainders
+    """The place and column of the swap with the least rise below `ceiling`, or -1.
+
+    The rises of the other places are filled in only under an infinite ceiling.
+    """
+    correlations, remainders, barred = t.correlations, t.remainders, t.barred
     leaving, entering, least = -1, -1, ceiling
     for i in range(t.size[0]):
         t.rises[i] = ceiling
-        if t.support[i] < t.kept:
+        if t.support[i] < t.kept or t.barred[t.support[i]]:
             continue
         row = t.rows[i]
         freed = 1 / row[t.support[i]].real
         shift = t.coefficients[i] * freed
-        cost = square(t.coefficients[i]) * freed
-        needed = max(cost * (1 + _LEAST_SWAP_GAIN) - least, 0.0) if ceiling <= 0 else 0.0
-        hits = 0
-        for j in range(row.size):  # Counting vectorises, and most rows have no hit.
-            remainder = remainders[j] + square(row[j]) * freed
-            score = correlations[j] + row[j].conjugate() * shift
-            hits += (square(score) > needed * remainder) & (remainder > LEAST_REMAINDER)
-        for j in range(row.size if hits else 0):
-            remainder = remainders[j] + square(row[j]) * freed
-            score = correlations[j] + row[j].conjugate() * shift
-            if not (square(score) > needed * remainder and remainder > LEAST_REMAINDER):
+        t.rises[i] = cost = square(t.coefficients[i]) * freed
+        needed = max(cost * (1 + _LEAST_SWAP_GAIN) - least, 0.0) if ceiling < np.inf else 0.0
+        for first in range(0, t.targets.size, _RUN):
+            run, hits = range(np.uint64(first), np.uint64(min(first + _RUN, t.targets.size))), 0
+            for j in run:
+                remainder = remainders[j] + square(row[j]) * freed
+                score = correlations[j] + row[j].conjugate() * shift
+                gains = (square(score) > needed * remainder) & (remainder > LEAST_REMAINDER)
+                hits += gains & (barred[j] == 0)
+            if not hits:
                 continue
-            feasible = score.real > 0 or not t.nonnegative
-            for other in range(t.size[0] if t.nonnegative else 0):
-                coupling = t.rows[other, t.support[i]]
-                step = (t.rows[other, j] - coupling * freed * row[j]) * (score * (1 / remainder))
-                feasible &= other == i or (t.coefficients[other] - coupling * shift - step).real > 0
-            if feasible:
-                needed = square(score) / remainder
-                t.rises[i] = cost - needed
-                if t.rises[i] < least:
-                    leaving, entering, least = i, j, t.rises[i]
-        t.rises[i] = min(t.rises[i], cost)
+            for j in run:
+                remainder = remainders[j] + square(row[j]) * freed
+                score = correlations[j] + row[j].conjugate() * shift
+                if not (square(score) > needed * remainder and remainder > LEAST_REMAINDER):
+                    continue
+                feasible = not t.barred[j] and (score.real > 0 or not t.nonnegative)
+                for other in range(t.size[0] if t.nonnegative else 0):
+                    coupling = t.rows[other, t.support[i]]
+                    slope = t.rows[other, j] - coupling * freed * row[j]
+                    moved = coupling * shift + slope * (score * (1 / remainder))
+                    feasible &= other == i or (t.coefficients[other] - moved).real > 0
+                if feasible:
+                    needed = square(score) / remainder
+                    t.rises[i] = cost - needed
+                    if t.rises[i] < least:
+                        leaving, entering, least = i, int(np.intp(j)), t.rises[i]
     return leaving, entering
 
 

@@ -10,7 +10,7 @@ from meanwidth.designs.derived import Adjusted
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.scales import inverse_norms
-from meanwidth.solvers.subset.stopping import FIRM_MARGIN, is_decisive, noise_gain
+from meanwidth.solvers.subset.stopping import is_decisive
 
 _MAX_STEPS = 20_000
 # The descent has converged when this many steps have gained less than this share of the tolerance.
@@ -32,8 +32,7 @@ def hard_thresholding(problem: Problem, start: Point) -> Refined:
     x = start.x * reciprocal(scales)
     x, converged = descend(replace(problem, design=unit), x, finished, _MAX_STEPS)
     point, costs = problem.at(x * scales), squared_modulus(x[x != 0])
-    # Were the columns orthogonal, these would be the costs of the drops, and the best rival's gain.
-    rival = squared_modulus(point.score * scales).max()
-    firm = rival + FIRM_MARGIN * noise_gain(problem, point.loss, costs.size)
-    weak = np.count_nonzero(costs < firm) / max(costs.size, 1)
-    return Refined(point, converged, is_decisive(problem, point.loss, weak, costs.size / problem.n))
+    # Were the columns orthogonal, a swap would lose its drop's cost, and gain the best rival's.
+    rises = costs - squared_modulus(point.score * scales).max()
+    decisive = is_decisive(problem, point.loss, costs.size, rises, costs.size / problem.n)
+    return Refined(point, converged, decisive)
