@@ -109,7 +109,7 @@ SHORTCUTS = {
     "Gram kernel": ("designs.tall_columns.add_products", blas_gram, VERY_TALL),
     "dot products off BLAS": ("core.arrays._THREADED_DOT", np.inf, VERY_TALL),
     "bfloat16 copy": ("designs.Dense.screened", lambda design: design, TALL),
-    "16-bit rows": ("designs.single_precision._QUANTISED", np.float32, PHASE),
+    "16-bit rows": ("solvers.phase.unit_rows._QUANTISED", np.float32, PHASE),
     "products with few columns": (
         "designs.dense._GATHER_COST",
         10**9,
@@ -132,7 +132,7 @@ SHORTCUTS = {
         nothing,
         fit(200, 1000, 10, mw.Sparse()),
     ),
-    "rows in runs": ("solvers.phase.row_projections._RUN", 1, PHASE),
+    "rows in runs": ("solvers.phase.unit_rows._RUN", 1, PHASE),
 }
 
 

@@ -48,7 +48,7 @@ def test_a_faint_part_is_not_cut_away():
     job = Job(A, None, {"model": "phase"})
     y = np.random.default_rng(0).poisson(np.abs(A.forward(x.ravel())) ** 2)
     problem = job.pose(job.measurements(y), mw.NonNegative()).problem
-    assert shrink_wrap(problem, x.ravel()).support is None
+    assert shrink_wrap(problem, x.ravel())[1] is None
 
 
 def test_an_unsolved_search_goes_on_under_a_time_limit():

@@ -48,6 +48,12 @@ def test_exact_recovery_from_few_measurements(n, d, s, field):
     assert exact >= 9
 
 
+def test_entries_of_equal_magnitude():
+    for seed in range(6):
+        A, _, x0 = problem(64, 256, 8, seed=seed)
+        assert error(recover(A, (A @ np.sign(x0)) ** 2, mw.Sparse(8)), np.sign(x0)) < 1e-7
+
+
 class FiveLargest(mw.Set):
     def project(self, x):
         return np.where(abs(x) >= np.sort(abs(x))[-5], x, 0)
@@ -263,7 +269,7 @@ def test_a_start_is_used_and_a_seed_repeats():
 
 def test_a_dense_fit_takes_less_than_a_copy_of_the_design():
     A, y, _ = problem(3000, 400, model="phase", sigma=0.1)
-    recover(A[:100, :10], y[:100])  # compiling allocates too
+    recover(A, y, sigma=0.1)  # compiling allocates too
     tracemalloc.start()
     recover(A, y, sigma=0.1)
     peak = tracemalloc.get_traced_memory()[1]

@@ -263,3 +263,12 @@ def test_a_better_fit_that_the_checks_find_is_returned():
     fit = job.conclude(None, posed, Outcome(posed.problem, false, 0.0, False, ("start",), (false,)))
     assert mw.distance(fit.x, x0, "phase") < 0.01 and fit.ok and fit.solvers[0] != "start"
     assert np.allclose(fit.residual, y - (A @ fit.x) ** 2)
+
+
+def test_some_rows_of_one_transform_do_not_pass_as_random():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        A = (np.fft.fft(np.eye(100)) * gaussian(rng, 100, complex))[:50] / 10
+        x0 = problem(1, 100, 4, field=complex, seed=seed)[2]
+        fit = noisy_fit(A, x0, mw.Sparse(4), 1e-4)
+        assert not fit.ok or mw.distance(fit.x, x0, "phase") < 0.1

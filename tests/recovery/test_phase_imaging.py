@@ -98,3 +98,12 @@ def test_photon_noise_in_coded_diffraction_is_not_doubted(noise):
     y = rng.poisson(intensities(masks, x0))
     fit = mw.recover(mw.MaskedFourier(masks), y, model="phase", noise=noise)
     assert fit.ok and 0.5 < fit.error / mw.distance(fit.x, x0, "phase") < 2
+
+
+def test_one_photon_a_pixel_is_imprecise_but_no_poor_fit():
+    rng = np.random.default_rng(0)
+    masks, x0 = random_masks(rng, (6, 32, 32), "unit-modulus"), gaussian(rng, (32, 32), complex)
+    y = rng.poisson(intensities(masks, x0))
+    assert codes(mw.recover(mw.MaskedFourier(masks), y, model="phase", noise="poisson")) == {
+        "imprecise"
+    }

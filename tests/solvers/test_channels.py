@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy import stats
 
-from meanwidth.solvers.channels import modulus_channel
+from meanwidth.solvers.channels import modulus_channel, modulus_log_likelihood
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.3])
@@ -29,3 +30,14 @@ def test_the_message_matches_quadrature_over_the_phase(field, noise):
     score, curvature = moments(message.variance.item())
     assert np.allclose(message.score, score, atol=1e-3)
     assert np.allclose(message.curvature, curvature, atol=1e-3)
+
+
+@pytest.mark.parametrize("field", [np.float32, np.complex64])
+def test_the_log_likelihood_is_the_folded_normal_or_the_rice_density(field):
+    rng = np.random.default_rng(0)
+    moduli, noise = rng.uniform(0.05, 2, (1, 40)), np.full((1, 40), 0.1, np.float32)
+    guesses = rng.standard_normal((3, 80), np.float32).view(field)[:, :40]
+    law, parts = (stats.rice, 2) if field is np.complex64 else (stats.foldnorm, 1)
+    scale = np.sqrt(0.5 / parts)
+    expected = law.logpdf(moduli, abs(guesses) / scale, scale=scale).sum(axis=1) / parts
+    assert np.ptp(modulus_log_likelihood(moduli, noise, guesses, 0.4) - expected) < 1e-3

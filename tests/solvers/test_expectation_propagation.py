@@ -8,14 +8,15 @@ from support import problem
 import meanwidth as mw
 from meanwidth.recovery.job import Job
 from meanwidth.solvers.expectation_propagation import SeparateVariances, propagate
-from meanwidth.solvers.priors import spike_and_slab
+from meanwidth.solvers.priors import SpikeAndSlab
 
 
-class StandardGaussian:
-    power = 1.0
+class StandardGaussian(SpikeAndSlab):
+    def __init__(self):
+        super().__init__(np.inf, 1.0, 0)
 
     def posterior(self, observed, noise_variance):
-        return spike_and_slab(observed / noise_variance, 1 / noise_variance, 1.0, np.inf)
+        return self.with_spike(self.slab(observed / noise_variance, 1 / noise_variance))
 
 
 def separate_variances(A, y):

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from meanwidth.solvers.priors import LearnedPrior, spike_and_slab
+from meanwidth.solvers.priors import LearnedPrior, SpikeAndSlab
+
+
+def spike_and_slab(evidence, precision, slab_variance, log_odds):
+    prior = SpikeAndSlab(log_odds, slab_variance, 0)
+    return prior.with_spike(prior.slab(evidence, precision))
 
 
 @pytest.mark.parametrize("observed", [0.0, -0.7, 2.5, 0.4 - 1.1j])

@@ -73,9 +73,6 @@ class Fresnel(Design):
             return super().column_squares(weights, centre, exact)
         return np.full(self.shape[1], len(self.distances) * float(weights[0]))
 
-    def checked_scale(self) -> float:
-        return math.sqrt(len(self.distances))
-
     def __repr__(self) -> str:
         return (
             f"Fresnel({self._sides}, {self.distances.tolist()}, {self.wavelength}, "

@@ -16,7 +16,7 @@ from meanwidth.core.counting import log_choose
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.noise import noise_ceiling
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.balancing import balanced
+from meanwidth.solvers.phase.balancing import balanced, derived
 from meanwidth.solvers.phase.frame import Frame
 from meanwidth.solvers.roles import Refined
 
@@ -39,9 +39,8 @@ _STRAY = 0.05
 _PROBES, _PROBE_STEP = 4, 1e-6
 # Intensities within this share of each other are equal.
 _EQUAL = 1e-11
-# An estimate from k spare measurements is raised by a / sqrt(k) + b / k^2 of itself, with these
-# (a, b): for the variance of the noise, and for the share of y that is left unexplained.
-_CAUTIOUS, _VERY_CAUTIOUS = (3, 20), (4, 30)
+# The angles among this many rows of at least so many entries may be off by the last share.
+_SAMPLED_ROWS, _LEAST_ENTRIES, _KURTOSIS_SLACK = 128, 16, 0.15
 
 
 def _count_distinct(intensities: Array) -> int:
@@ -55,6 +54,25 @@ def has_full_row(frame: Frame) -> bool:
     if (array := frame.scaled.inner.array) is None:
         return False
     return bool(np.count_nonzero(array[:: max(len(array) // 8, 1)], axis=1).max() == frame.live)
+
+
+def has_gaussian_angles(problem: Problem) -> bool:
+    """Whether some stored rows meet at the angles of a Gaussian matrix, by their kurtosis."""
+    frame = balanced(problem)
+
+    def test() -> bool:
+        assert frame.scaled.inner.array is not None
+        lit = np.flatnonzero(frame.gains)
+        lit = lit[:: lit.size // _SAMPLED_ROWS + 1]
+        rows = frame.scaled.inner.array[lit] * frame.scaled.column_scale
+        rows = (rows * frame.scaled.row_scale[lit, None]).astype(frame.wave)
+        squares = squared_modulus(rows @ rows.conj().T)[np.triu_indices(lit.size, 1)]
+        parts = 2 if frame.wave is np.complex64 else 1
+        expected = (parts + 2) * frame.live / (parts * frame.live + 2) * squares.sum() ** 2
+        right = abs(squares.size * squared_norm(squares) - expected) < _KURTOSIS_SLACK * expected
+        return bool(right and squares.mean() * frame.live > _KURTOSIS_SLACK)
+
+    return frame.live >= _LEAST_ENTRIES and has_full_row(frame) and derived(problem, "angles", test)
 
 
 class Evidence:
@@ -101,16 +119,10 @@ class Evidence:
         """The measurements left over to judge the fit by; at least one."""
         return max(self.problem.n - self.capacity, 1.0)
 
-    def _allowance(self, a: float, b: float) -> float:
-        return 1 + a / math.sqrt(self.spare) + b / self.spare**2
-
-    @cached_property
-    def variance(self) -> float:
-        """The variance of the noise, or a cautious estimate of it."""
-        estimate = self.point.loss / self.spare
-        if self.problem.sigma is not None:
-            return max(self.problem.sigma**2, estimate)
-        return estimate * self._allowance(*_CAUTIOUS)
+    @property
+    def caution(self) -> float:
+        """The factor that raises an estimate from the residual, if few measurements are spare."""
+        return 1 + 4 / math.sqrt(self.spare) + 30 / self.spare**2
 
     @cached_property
     def exceeds_noise(self) -> bool:
@@ -123,26 +135,28 @@ class Evidence:
         return Amplitudes.of(self.frame, self.problem)
 
     @cached_property
+    def _fitted(self) -> Array:
+        return squared_modulus(self.point.z) * self.frame.per_power
+
+    @cached_property
+    def _residual(self) -> Array:
+        return self.point.residual * self.frame.per_power
+
+    @cached_property
     def unexplained(self) -> float:
         """The share of the variation of y that the fit leaves, for each spare measurement."""
-        residual = self.point.residual * self.frame.per_power
-        y = residual + squared_modulus(self.point.z) * self.frame.per_power
-        weights = self.amplitudes.weights[0].astype(float)
+        y, weights = self._fitted + self._residual, self.amplitudes.weights[0].astype(float)
         weights[largest(y * (weights > 0), math.ceil(_BRIGHTEST * y.size))] = 0
         variation = inner(weights, (y - inner(weights, y) / (weights.sum() or 1.0)) ** 2)
-        share = inner(weights, residual**2) / variation if variation else 1.0
+        share = inner(weights, self._residual**2) / variation if variation else 1.0
         return share * self.problem.n / self.spare
 
     @cached_property
     def repeats(self) -> bool:
         """Whether intensities repeat before noise, as when rows do up to a factor."""
-        values, per_power = self.problem.y if self.exact else self.point.z, self.frame.per_power
+        intensities = self.problem.y * self.frame.per_power if self.exact else self._fitted
         if self.frame.mask_count:
-            values, per_power = (
-                each.reshape(self.frame.mask_count, -1)[:, :_SAMPLED_FREQUENCIES]
-                for each in (values, per_power)
-            )
-        intensities = (values if self.exact else squared_modulus(values)) * per_power
+            intensities = intensities.reshape(self.frame.mask_count, -1)[:, :_SAMPLED_FREQUENCIES]
         lit = int(np.count_nonzero(intensities > 0))
         return _count_distinct(intensities) < (1 - _REPEATS) * lit
 
@@ -154,14 +168,15 @@ class Evidence:
             return problem.n
         probe = np.random.default_rng(0).standard_normal(problem.unknowns)
         z = problem.forward(probe.view(problem.dtype))
-        intensities = squared_modulus(z) * self.frame.per_power
-        return min(_count_distinct(intensities), problem.n)
+        return min(_count_distinct(squared_modulus(z) * self.frame.per_power), problem.n)
 
     @cached_property
     def looks_random(self) -> bool:
         """Whether the design behaves as a random one, for which a close fit is the only one."""
         if not (self.frame.mask_count > 1 or has_full_row(self.frame)) or self.repeats:
             return False
+        if self.problem.n < self.frame.live and not has_gaussian_angles(self.problem):
+            return False  # Some rows of one Fourier transform, say, are blind to shifts.
         if self.exact:
             return True
         values, trust = self.amplitudes.values[0], self.amplitudes.weights[0]
@@ -171,9 +186,8 @@ class Evidence:
     def clearly_true(self) -> bool:
         """Whether the residual is far too small for a false minimum."""
         spare_share = self.spare / max(self.problem.n, 1)
-        surely = self._allowance(*_VERY_CAUTIOUS)
         ceiling = min(_CLEARLY_TRUE[self.frame.wave] * spare_share**3, _CLEARLY_TRUE[np.float32])
-        return self.looks_random and surely * self.unexplained < ceiling
+        return self.looks_random and self.caution * self.unexplained < ceiling
 
     @property
     def fits_by_chance(self) -> bool:
@@ -185,9 +199,8 @@ class Evidence:
         n, k = self.problem.n, self.freedom
         if self.frame.wave is not np.float32 or not k < n < 2 * k:
             return False
-        fitted = squared_modulus(self.point.z) * self.frame.per_power
-        measured = np.maximum(fitted + self.point.residual * self.frame.per_power, 0)
-        left = squared_norm(np.sqrt(measured) - np.sqrt(fitted)) / (measured.sum() or 1.0)
+        measured = np.maximum(self._fitted + self._residual, 0)
+        left = squared_norm(np.sqrt(measured) - np.sqrt(self._fitted)) / (measured.sum() or 1.0)
         return 2 * (n - 1) * math.log(2) + log_choose(n, k) + (n - k) * math.log(left + EPSILON) > 0
 
     @cached_property
@@ -197,9 +210,7 @@ class Evidence:
         A part of the signal that the fit misses adds its power to every row. Noise has no such
         mean, even if it grows with the intensity, and dark rows show it best.
         """
-        trust, per_power = self.amplitudes.weights[0], self.frame.per_power
-        fitted = squared_modulus(self.point.z) * per_power
-        residual = self.point.residual * per_power
+        trust, fitted, residual = self.amplitudes.weights[0], self._fitted, self._residual
         level = np.average(fitted + residual, weights=trust) if trust.any() else 0.0
         weights = trust * (fitted < _DARK * level)
         excess = weights * residual
@@ -218,11 +229,11 @@ class Evidence:
         size = max(squared_norm(own), squared_norm(x))
         return math.sqrt(squared_norm(self.problem.model.aligned(x, own) - own) / (size or 1.0))
 
-    def found_again(self, attempts: Sequence[Refined]) -> bool:
-        """Whether another start reached the same minimum."""
+    def found_again(self, attempts: Sequence[Refined], error: float = 0.0) -> bool:
+        """Whether another start reached the same minimum, or one within this relative error."""
         return any(
             abs(other.loss - self.point.loss) <= SAME_LOSS * self.point.loss
-            or self.distance(other.x) <= _SAME_PLACE
+            or self.distance(other.x) <= max(_SAME_PLACE, error)
             for other in (attempt.point for attempt in attempts)
             if other.x is not self.point.x
         )

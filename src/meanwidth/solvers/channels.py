@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import i0e
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel, modulus
@@ -36,6 +37,14 @@ def modulus_channel(moduli: Array, noise: Array, guesses: Array, variances: Arra
     )
     _pass_messages(moduli, noise, guesses, guesses.dtype.kind == "c", *message)
     return message._replace(variance=message.variance[:, None].astype(np.float32))
+
+
+def modulus_log_likelihood(moduli: Array, noise: Array, guesses: Array, variance: float) -> Array:
+    """The log-likelihood of each row of guesses, less a constant; halved if they are complex."""
+    sizes, precisions = np.abs(guesses), 1 / (float(variance) + noise)
+    q = sizes * (moduli * precisions).astype(np.float32)
+    rest = np.log(i0e(2 * q)) / 2 if guesses.dtype.kind == "c" else -np.log(1 + np.tanh(q))
+    return (q + rest).sum(axis=1) - np.vecdot(sizes**2, precisions / 2)
 
 
 @kernel

@@ -7,7 +7,7 @@ turns (r, v) into a posterior, and the site is refitted to match that mean and v
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -35,28 +35,6 @@ class Prior(Protocol):
 
     def posterior(self, observed: Array, noise_variance: Array | float) -> Posterior:
         """The posterior of x, given x plus Gaussian noise of this variance."""
-
-
-class GaussianStep(Protocol):
-    """The sites, and the noise level, which is learnt as well. Variances are arrays or numbers."""
-
-    damping: float
-    """The share of each update that is taken."""
-
-    def cavity(self, mean: Array, power: float) -> tuple[Array, Any] | None:
-        """r and v for sites with this mean, or None if the iteration has diverged."""
-
-    def refit(self, spread: Array, error: Any, power: float) -> Any:
-        """The variance that matches a posterior's spread. The sites move part of the way to it."""
-
-
-def propagate(step: GaussianStep, prior: Prior, mean: Array) -> Iterator[Posterior]:
-    """Yield the posterior after each round, from sites with this mean, unless it diverges."""
-    while (cavity := step.cavity(mean, prior.power)) is not None:
-        observed, error = cavity
-        yield (posterior := prior.posterior(observed, error))
-        x, matched = posterior.mean, step.refit(posterior.variance, error, prior.power)
-        mean = mean + step.damping * (x + matched / error * (x - observed) - mean)
 
 
 class SharedVariance:
@@ -130,3 +108,20 @@ class SeparateVariances:
         matched = 1 / np.maximum(gained, 1 / (_WIDEST * power))
         self.variance = self.variance + self.damping * (matched - self.variance)
         return matched
+
+
+GaussianStep: TypeAlias = SharedVariance | SeparateVariances
+"""The sites, and the noise level, which is learnt as well.
+
+`cavity` gives r and v, or None after a divergence. `refit` gives the variance that matches a
+posterior's spread, and moves the sites the share `damping` of the way to it.
+"""
+
+
+def propagate(step: GaussianStep, prior: Prior, mean: Array) -> Iterator[Posterior]:
+    """Yield the posterior after each round, from sites with this mean, unless it diverges."""
+    while (cavity := step.cavity(mean, prior.power)) is not None:
+        error: Any = cavity[1]
+        yield (posterior := prior.posterior(cavity[0], error))
+        x, matched = posterior.mean, step.refit(posterior.variance, error, prior.power)
+        mean = mean + step.damping * (x + matched / error * (x - cavity[0]) - mean)

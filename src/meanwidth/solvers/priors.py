@@ -7,9 +7,9 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_modulus
 
-# Slabs that lie off the origin start with this share of their power in their centre.
-_CENTRE_POWER = 0.95
-# A slab's variance stays above this share of its squared centre, so that it can still move.
+# Entries of similar magnitude have this share of their power in the centre of their slab.
+SIMILAR = 0.95
+# A learnt slab's variance stays above this share of its power, so that it can still move.
 _LEAST_SPREAD = 1e-3
 
 
@@ -21,79 +21,83 @@ class Posterior(NamedTuple):
     probability: Array
 
 
-def spike_and_slab(
-    evidence: Array,
-    precision: Array | float,
-    slab_variance: Array | float,
-    log_odds: Array | float,
-) -> Posterior:
-    """The posterior of x from r = x + noise, given as `evidence` = r * `precision`.
+class Slab(NamedTuple):
+    """The posterior of each entry if it is not zero, and the log of the evidence for that.
 
-    `precision` is 1 / E |noise|^2. A priori x is zero, or with odds exp(`log_odds`) Gaussian with
-    E |x|^2 = `slab_variance`; both Gaussians are circular if `evidence` is complex. The arguments
-    broadcast, and single precision is kept.
+    `signed` is the mean of the entry times the sign of its slab.
     """
-    mean, variance, log_ratio = _slab(evidence, precision, slab_variance)
-    return _with_spike(mean, variance, log_odds + log_ratio)
+
+    mean: Array
+    variance: Array | float
+    log_ratio: Array
+    signed: Array | float
 
 
-class LearnedPrior:
-    """A spike and slabs whose shape is re-estimated at each use, by expectation maximisation.
+class SpikeAndSlab:
+    """Each entry is zero or Gaussian. Its methods take batches, and keep single precision.
 
     Args:
         log_odds: The log odds that each entry is nonzero.
-        power: The first guess of a nonzero entry's mean square.
-        slabs: 0 for one slab at the origin. Real signals may have 1, at a positive centre, or 2, at
-            plus and minus that centre, which suits entries of similar magnitude.
+        power: A nonzero entry's mean square.
+        slabs: 0 for one slab at the origin, which is circular if x is complex. Real signals may
+            have 1, at a positive centre, or 2, at plus and minus that centre.
         group_of: Each entry's group, if entries vanish in groups.
+        centred: The share of the power that lies in the centre.
     """
 
     def __init__(
-        self, log_odds: Array | float, power: float, slabs: int, group_of: Array | None = None
+        self,
+        log_odds: Array | float,
+        power: float,
+        slabs: int,
+        group_of: Array | None = None,
+        centred: float | None = None,
     ) -> None:
-        self._log_odds, self._slabs, self._group_of = log_odds, slabs, group_of
-        self._centre = math.sqrt(_CENTRE_POWER * power) if slabs == 2 else 0.0
-        self._variance = power - self._centre**2
+        self.log_odds, self.power, self.slabs, self.group_of = log_odds, power, slabs, group_of
+        self.centre = math.sqrt(power * (SIMILAR * (slabs == 2) if centred is None else centred))
 
-    @property
-    def power(self) -> float:
-        return self._centre**2 + self._variance
+    def slab(self, evidence: Array, precision: Array | float) -> Slab:
+        """For r = x + noise, `precision` is 1 / E |noise|^2 and `evidence` is r * `precision`."""
+        spread = self.power - self.centre**2
+        variance = 1 / (precision + 1 / spread)
+        mean = evidence * variance
+        log_ratio = (mean * evidence.conj()).real + np.log(variance / spread)
+        log_ratio *= 1.0 if evidence.dtype.kind == "c" else 0.5
+        if not self.slabs:
+            return Slab(mean, variance, log_ratio, 0.0)
+        offset = self.centre / spread
+        tilt, shift = offset * mean, offset * variance
+        sign = np.tanh(tilt) if self.slabs == 2 else 1.0
+        # With two slabs this is the logarithm of cosh(tilt), in a form that cannot overflow.
+        log_ratio += np.abs(tilt) - np.log(1 + np.abs(sign)) if self.slabs == 2 else tilt
+        log_ratio += offset * (shift - self.centre) / 2
+        variance = variance + (1 - sign**2) * shift**2
+        return Slab(mean + sign * shift, variance, log_ratio, sign * mean + shift)
+
+    def with_spike(self, slab: Slab) -> Posterior:
+        log_odds = self.log_odds + pooled(slab.log_ratio, self.group_of)
+        probability = 0.5 + 0.5 * np.tanh(0.5 * log_odds)  # This logistic cannot overflow.
+        spread = probability * (slab.variance + (1 - probability) * squared_modulus(slab.mean))
+        return Posterior(probability * slab.mean, spread, probability)
+
+
+class LearnedPrior(SpikeAndSlab):
+    """The shape of the slabs is re-estimated at each use, by expectation maximisation."""
 
     def posterior(self, observed: Array, noise_variance: Array | float) -> Posterior:
-        evidence, offset = observed / noise_variance, self._centre / self._variance
-        mean, variance, log_ratio = _slab(evidence, 1 / noise_variance, self._variance)
-        signed: Array | float = 0.0  # This is the mean of x times the sign of its slab.
-        if self._slabs:
-            tilt, shift = offset * mean, offset * variance
-            sign = np.tanh(tilt) if self._slabs == 2 else 1.0
-            log_ratio += np.logaddexp(tilt, -tilt) - math.log(2) if self._slabs == 2 else tilt
-            log_ratio += offset * (shift - self._centre) / 2
-            signed = sign * mean + shift
-            mean, variance = mean + sign * shift, variance + (1 - sign**2) * shift**2
-        if self._group_of is not None:
-            log_ratio = np.bincount(self._group_of, log_ratio)[self._group_of]
-        posterior = _with_spike(mean, variance, self._log_odds + log_ratio)
+        slab = self.slab(observed / noise_variance, 1 / noise_variance)
+        posterior = self.with_spike(slab)
         if (count := posterior.probability.sum()) > 0.5:
             weights = posterior.probability / count
-            self._centre = max(float(np.sum(weights * signed)), 0.0)
-            power = float(weights @ (squared_modulus(mean) + variance))
-            self._variance = max(power - self._centre**2, _LEAST_SPREAD * power)
+            self.centre = max(float(np.sum(weights * slab.signed)), 0.0)
+            power = float(weights @ (squared_modulus(slab.mean) + slab.variance))
+            self.power = max(power, self.centre**2 + _LEAST_SPREAD * power)
         return posterior
 
 
-def _slab(
-    evidence: Array, precision: Array | float, slab_variance: Array | float
-) -> tuple[Array, Array | float, Array]:
-    """The mean and variance of x within a slab at the origin, and its log likelihood ratio."""
-    variance = 1 / (precision + 1 / slab_variance)
-    mean = evidence * variance
-    power = squared_modulus(mean)
-    half_dimension = 1.0 if evidence.dtype.kind == "c" else 0.5
-    log_ratio = power / variance + np.log(variance / slab_variance, dtype=power.dtype)
-    return mean, variance, half_dimension * log_ratio
-
-
-def _with_spike(mean: Array, variance: Array | float, log_odds: Array) -> Posterior:
-    probability = 0.5 + 0.5 * np.tanh(0.5 * log_odds)  # This logistic function cannot overflow.
-    spread = probability * (variance + (1 - probability) * squared_modulus(mean))
-    return Posterior(probability * mean, spread, probability)
+def pooled(values: Array, group_of: Array | None) -> Array:
+    """Each entry along the last axis, replaced by the sum over its group."""
+    if group_of is None:
+        return values
+    sums = np.apply_along_axis(lambda row: np.bincount(group_of, row), -1, values)
+    return sums.astype(values.dtype)[..., group_of]

@@ -14,7 +14,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, squared_modulus, squared_norm
 from meanwidth.core.budget import Budget
 from meanwidth.models.problem import Point, Problem
-from meanwidth.recovery.phase_evidence import has_full_row
+from meanwidth.recovery.phase_evidence import has_full_row, has_gaussian_angles
 from meanwidth.solvers.cgls import cgls
 from meanwidth.solvers.phase.balancing import balanced, derived
 from meanwidth.solvers.phase.frame import Frame
@@ -29,9 +29,6 @@ _MAX_STEPS, _PRECISION = 100, 1e-6
 _MAX_PARTS = 4
 # A conjugate is tried if the range of A holds this share of its measurements.
 _IN_RANGE = 0.9
-# The cosines among this many rows of at least so many entries are those of a Gaussian matrix, if
-# their kurtosis is right to within the last share.
-_SAMPLED_ROWS, _LEAST_ENTRIES, _KURTOSIS_SLACK = 128, 16, 0.15
 
 _SEPARATE = (
     "Parts of x share no measurement, so each has a sign or phase of its own.",
@@ -48,7 +45,7 @@ def hidden_copies(problem: Problem, point: Point) -> Iterator[tuple[Array, tuple
     base, sizes = balanced(problem), np.abs(point.x) * problem.design.column_magnitudes
     used, clear = (sizes[base.free] > share * sizes.max() for share in (_ROUNDING, _FAINT))
     whole = np.count_nonzero(used) == base.live
-    if not point.z.any() or derived(problem, "generic", lambda: _is_generic(problem)):
+    if not point.z.any() or _is_generic(problem):
         return
     if whole:
         span = _Range(search_frame(problem), True, problem.budget)
@@ -74,19 +71,8 @@ def _is_generic(problem: Problem) -> bool:
     frame = balanced(problem)
     if frame.mask_count:
         return any(np.count_nonzero(mask) == frame.live for mask in frame.design.masks)
-    tall = len(frame.gains) > frame.live
-    if frame.live < _LEAST_ENTRIES or not has_full_row(frame):
-        return False
-    assert frame.scaled.inner.array is not None
-    lit = np.flatnonzero(frame.gains)
-    lit = lit[:: lit.size // _SAMPLED_ROWS + 1]
-    rows = frame.scaled.inner.array[lit] * frame.scaled.column_scale
-    rows = (rows * frame.scaled.row_scale[lit, None]).astype(frame.wave)
-    squares = squared_modulus(rows @ rows.conj().T)[np.triu_indices(lit.size, 1)]
-    parts = 2 if frame.wave is np.complex64 else 1
-    expected = (parts + 2) * frame.live / (parts * frame.live + 2) * squares.sum() ** 2
-    gaussian = abs(squares.size * squared_norm(squares) - expected) < _KURTOSIS_SLACK * expected
-    return gaussian and (not tall or is_well_conditioned(problem))
+    wide = len(frame.gains) <= frame.live
+    return has_gaussian_angles(problem) and (wide or is_well_conditioned(problem))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ from meanwidth.solvers.roles import Refined
 _DISTANT, _DISTANT_IF_EXACT, _NEARLY_EXACT = 0.3, 1e-3, 100
 # A fit at the known noise level, with an error below this, needs no second start to confirm it.
 _PRECISE = 0.1
+# Another signal is ruled out once its deviance is higher by this much: three standard deviations.
+_RULED_OUT = 9
 # Without sigma, the model may be wrong too, and losses this close in ratio are as good as equal.
 _AS_GOOD = 1.05
 # Fitting pure noise lowers the loss by about this many variances for each parameter.
@@ -88,7 +90,7 @@ def _fit(
         return Check("poor_fit", False, message, "Enlarge the set.")
     if evidence.clearly_true:
         return Check("poor_fit", True, "The residual is far below that of a false minimum.")
-    if evidence.found_again([each for each in attempts if not hasattr(each, "explanation")]):
+    if evidence.found_again([each for each in attempts if not hasattr(each, "explanation")], error):
         return Check("poor_fit", True, "Independent starts reached the same minimum.")
     if problem.sigma is not None and not evidence.exceeds_noise and error < _PRECISE:
         return Check("poor_fit", True, "The residual is that of the noise.")
@@ -109,7 +111,7 @@ def _distance_in_larger_set(evidence: Evidence, local: LocalModel) -> float:
     if problem.n < 2 * (2 * evidence.freedom if count else problem.unknowns):
         return 0.0
     other = Evidence(larger, solve(larger, point.x, only_start=True).point)
-    better = 2 * other.variance < point.loss / evidence.spare
+    better = 2 * other.caution * other.point.loss / other.spare < point.loss / evidence.spare
     return evidence.distance(other.point.x) if better else 0.0
 
 
@@ -126,8 +128,11 @@ def _uniqueness(evidence: Evidence, local: LocalModel, attempts: tuple[Refined, 
     if 2 * entries > live and entries > (live and search_frame(problem).rank):
         message = "The columns of A are dependent, so some changes of x go unmeasured."
         return Check("not_unique", False, message, "Drop those columns, or choose a smaller set.")
-    allowance = evidence.variance * (SURPRISING**2 + math.sqrt(2 * freedom))
-    least, ceiling = _DISTANT, max(loss + allowance, _AS_GOOD * loss * (problem.sigma is None))
+    # This is a likelihood-ratio test, in which the noise is estimated anew for the other signal.
+    spare, deviance = max(problem.n - freedom, 1), _RULED_OUT + math.sqrt(2 * freedom)
+    least, ceiling = _DISTANT, loss * max(math.exp(min(deviance / spare, _RULED_OUT)), _AS_GOOD)
+    if problem.sigma is not None:
+        ceiling = loss + deviance * max(problem.sigma**2, loss / spare)
     if evidence.exact:
         least, ceiling = _DISTANT_IF_EXACT, _NEARLY_EXACT * problem.exact_loss
     for attempt in reversed(attempts):  # The look-alikes come last, and they explain the most.

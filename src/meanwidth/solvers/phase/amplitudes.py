@@ -56,6 +56,14 @@ class Amplitudes:
     def signals(self, c: Array) -> Array:
         return self.frame.signal(c) * self.scale[:, None]
 
+    def fields(self, x: Array) -> Array:
+        """The complex measurements of one signal, on the scale of the moduli."""
+        return self.frame.forward(self.frame.coordinates(x[None] / self.scale))
+
+    def image(self, fields: Array) -> Array:
+        """The signal that comes nearest to these fields, if the columns are orthonormal."""
+        return self.signals(self.frame.adjoint(fields))[0]
+
     @cached_property
     def _single(self) -> Array:
         return self.values.astype(np.float32)

@@ -8,9 +8,9 @@ import numpy as np
 from meanwidth.core.arrays import Array, blocks, reciprocal, squared_modulus
 from meanwidth.designs import Design
 from meanwidth.designs.derived import Adjusted
-from meanwidth.designs.single_precision import UnitRows
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.frame import Frame
+from meanwidth.solvers.phase.unit_rows import UnitRows
 
 Value = TypeVar("Value")
 

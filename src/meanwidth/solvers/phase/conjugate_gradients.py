@@ -1,7 +1,8 @@
 """Nonlinear conjugate gradients on a batch of problems, shared by both losses.
 
 This is the method of Polak and Ribière (1969). Each direction is the score g plus
-max(<g, g - h>, 0) / |h|^2 times the last direction, where h is the last score.
+max(<g, g - h>, 0) / |h|^2 times the last direction, where h is the last score. Unlike `cgls`
+it needs no quadratic loss, and unlike `lbfgs` it searches lines exactly and takes a batch.
 
 Directions are multiplied in single precision, but z = B c is accumulated in double and recomputed
 from the design after every large gain, so the answer has double-precision accuracy.

@@ -19,7 +19,8 @@ from meanwidth.designs.derived import Adjusted
 class Frame:
     """A design B and a change of coordinates, such that A signal(c) = gains * (B c).
 
-    Every method takes a batch, with one vector in each row.
+    A frame is no second kind of `Design`. It holds one for its products, and adds what a design
+    does not have: the way from c to x, and batches with one single-precision vector in each row.
 
     Attributes:
         design: B, as a `Design` whose products need be right only to single precision.
@@ -80,6 +81,11 @@ class Frame:
         """The mean squared norm of the rows of B."""
         rows = int(np.count_nonzero(self.scaled.row_scale))
         return 1.0 if self.spectrum is None else max(self.rank, 1) / rows
+
+    @property
+    def gain(self) -> float:
+        """The norm of a c whose measurements have a mean square of about 1."""
+        return (self.live / self.energy) ** 0.5
 
     @cached_property
     def condition(self) -> float:

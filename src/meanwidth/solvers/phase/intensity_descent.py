@@ -13,8 +13,8 @@ from meanwidth.models.quartic import intensity_step
 from meanwidth.solvers.phase.amplitudes import Amplitudes
 from meanwidth.solvers.phase.balancing import balanced
 from meanwidth.solvers.phase.conjugate_gradients import Descent
-from meanwidth.solvers.phase.convergence import or_origin
 from meanwidth.solvers.phase.frame import Frame
+from meanwidth.solvers.phase.projected_descent import or_origin
 from meanwidth.solvers.phase.whitening import search_frame
 from meanwidth.solvers.roles import Refined
 

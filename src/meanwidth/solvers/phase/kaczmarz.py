@@ -9,7 +9,6 @@ from meanwidth.core.jit import kernel, modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.phase.amplitudes import Amplitudes, exact_misfit
 from meanwidth.solvers.phase.balancing import balanced
-from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
 
 # Overshooting makes up for the phase, which a complex measurement leaves free.
 _COMPLEX_RELAXATION = 1.25
@@ -42,10 +41,10 @@ def kaczmarz(problem: Problem) -> Iterator[Array]:
     frame = balanced(problem)
     amplitudes = Amplitudes.of(frame, problem)
     steps = amplitudes.weights[0] * (_COMPLEX_RELAXATION if problem.is_complex else 1)
-    order = shuffled_rows(frame, problem.rng)
+    sweep = frame.design.sweeper(problem.rng)
 
     def one_sweep(c: Array, offsets: Array) -> float:
-        return sweep(frame, order, c, offsets, amplitudes.values[0], steps) / float(steps.sum())
+        return sweep(c, offsets, amplitudes.values[0], steps) / float(steps.sum())
 
     for _ in range(2):  # A second run confirms the first, or makes up for it, without whitening.
         yield _sweep_until_done(problem, amplitudes, one_sweep, _ROW_PRECISION)

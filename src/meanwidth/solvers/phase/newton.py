@@ -7,7 +7,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, reciprocal, squared_norm
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.convergence import STRICTNESS, or_origin
+from meanwidth.solvers.phase.projected_descent import STRICTNESS, or_origin
 from meanwidth.solvers.roles import Refined
 
 # These shares of the residual's curvature are tried. The last gives the Gauss-Newton matrix, which

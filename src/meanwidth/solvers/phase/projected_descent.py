@@ -3,8 +3,10 @@
 from meanwidth.core.arrays import Array
 from meanwidth.core.descent import Plateau, descend
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.phase.convergence import STRICTNESS, or_origin
 from meanwidth.solvers.roles import Refined
+
+STRICTNESS = 0.01
+"""There is no proof to stop at, so steps must gain less than this share of the tolerance."""
 
 _MAX_STEPS = 5000
 # Progress is judged over this many steps, or this share of those taken.
@@ -28,3 +30,10 @@ def projected_descent(problem: Problem, start: Point) -> Refined:
 
     x, converged = descend(problem, start.x, finished, _MAX_STEPS)
     return or_origin(problem, problem.at(x), converged)
+
+
+def or_origin(problem: Problem, point: Point, converged: bool) -> Refined:
+    """The point, or x = 0 if that is as good. A descent can only approach that minimum."""
+    if point.loss >= problem.null_loss and not problem.project(problem.zeros()).any():
+        point = problem.at(problem.zeros())
+    return Refined(point, converged)

@@ -67,14 +67,14 @@ def _run(problem: Problem, amplitudes: Amplitudes) -> Array:
 
 def _direct(problem: Problem, amplitudes: Amplitudes, c: Array) -> Iterator[tuple[Array, Array]]:
     """Reflect between the moduli and the image of the set, which needs orthogonal columns."""
-    frame, x = amplitudes.frame, problem.zeros()
+    x = problem.zeros()
 
     def on_image(w: Array) -> Array:
         nonlocal x
-        x = nearest(problem, amplitudes.signals(frame.adjoint(w))[0])
-        return frame.forward(frame.coordinates(x[None] / amplitudes.scale))
+        x = nearest(problem, amplitudes.image(w))
+        return amplitudes.fields(x)
 
-    start = amplitudes.project(frame.forward(c))
+    start = amplitudes.project(amplitudes.frame.forward(c))
     for step in douglas_rachford(on_image, amplitudes.project, start, _RELAXATION):
         yield x, step.move
 

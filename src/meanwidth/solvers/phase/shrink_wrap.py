@@ -1,8 +1,7 @@
 """Shrink-wrap, of Marchesini and others (2003): a support that tightens around the image."""
 
-from functools import reduce
 from itertools import islice
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -26,30 +25,24 @@ _TIGHTER = 0.9
 _ALLOWANCE = 3.0
 
 
-class Wrapped(NamedTuple):
-    """An image, and its support; that is None if every support was too small to fit y."""
-
-    x: Array
-    support: Array | None
-
-
-def shrink_wrap(problem: Problem, start: Array) -> Wrapped:
+def shrink_wrap(problem: Problem, start: Array) -> tuple[Array, Array | None]:
     """Alternate between reflections on a support, and the support of their blurred mean.
 
-    A support is accepted only if the amplitudes fit about as well as they do without it.
+    Returns an image and its support. That is None unless the amplitudes fit about as well on it as
+    they do without it.
     """
-    images = _Images(problem)
+    amplitudes, shape = Amplitudes.of(balanced(problem), problem), problem.design.signal_shape
     loose = balanced(problem).units > 0
-    best, least = images.polished(start, loose)
+    best, least = _polished(amplitudes, start, loose)
     for share in _SHARES:
         x = best
         for blur in _BLURS:
-            support = loose & images.bright(x, blur, share)
+            support = loose & _bright(x.reshape(shape), blur, share)
             if problem.budget.exhausted() or not support.any():
-                return Wrapped(best, None)
-            x = images.reflected(x, support)
-        x, misfit = images.polished(x, support)
-        released, lower = images.polished(x, loose)
+                return best, None
+            x = _reflected(amplitudes, x, support)
+        x, misfit = _polished(amplitudes, x, support)
+        released, lower = _polished(amplitudes, x, loose)
         if lower < least:
             best, least = released, lower
         if support.sum() > _TIGHTER * loose.sum():
@@ -57,42 +50,33 @@ def shrink_wrap(problem: Problem, start: Array) -> Wrapped:
         held, freed = (int(np.count_nonzero(each.view(float))) for each in (x, best))
         variance = least / max(problem.n - freed, 1)
         if misfit - least <= _ALLOWANCE * variance * max(freed - held, 1):
-            return Wrapped(x, support)
-    return Wrapped(best, None)
+            return x, support
+    return best, None
 
 
-class _Images:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._amplitudes = problem, Amplitudes.of(balanced(problem), problem)
+def _bright(image: Array, blur: float, share: float) -> Array:
+    smooth = ndimage.gaussian_filter(np.abs(image), blur).ravel()
+    return smooth * smooth.sum() > share * squared_norm(smooth)
 
-    def _fields(self, x: Array) -> Array:
-        frame = self._amplitudes.frame
-        return frame.forward(frame.coordinates(x[None] / self._amplitudes.scale))
 
-    def _image(self, fields: Array, support: Array) -> Array:
-        x = self._amplitudes.signals(self._amplitudes.frame.adjoint(fields))[0]
-        return self._problem.project(x) * support
+def _image(amplitudes: Amplitudes, fields: Array, support: Array) -> Array:
+    return amplitudes.problems[0].project(amplitudes.image(fields)) * support
 
-    def bright(self, x: Array, blur: float, share: float) -> Array:
-        moduli = np.abs(x).reshape(self._problem.design.signal_shape)
-        smooth = ndimage.gaussian_filter(moduli, blur).ravel()
-        return smooth * smooth.sum() > share * squared_norm(smooth)
 
-    def reflected(self, x: Array, support: Array) -> Array:
-        """The mean of the iterates, which noise keeps from settling."""
-        steps = douglas_rachford(
-            lambda w: self._fields(self._image(w, support)),
-            self._amplitudes.project,
-            self._fields(x),
-            _RELAXATION,
-        )
-        return self._image(
-            reduce(np.add, (step.x for step in islice(steps, _STEPS))) / _STEPS, support
-        )
+def _reflected(amplitudes: Amplitudes, x: Array, support: Array) -> Array:
+    """The mean of the iterates, which noise keeps from settling."""
 
-    def polished(self, x: Array, support: Array) -> tuple[Array, float]:
-        """x after alternating projections, and the misfit of its amplitudes."""
-        for _ in range(_POLISH):
-            x = self._image(self._amplitudes.project(self._fields(x)), support)
-        fields = self._fields(x)
-        return x, squared_norm(self._amplitudes.project(fields) - fields)
+    def on_support(fields: Array) -> Array:
+        return amplitudes.fields(_image(amplitudes, fields, support))
+
+    steps = douglas_rachford(on_support, amplitudes.project, amplitudes.fields(x), _RELAXATION)
+    total: Any = sum(step.x for step in islice(steps, _STEPS))
+    return _image(amplitudes, total / _STEPS, support)
+
+
+def _polished(amplitudes: Amplitudes, x: Array, support: Array) -> tuple[Array, float]:
+    """x after alternating projections, and the misfit of its amplitudes."""
+    for _ in range(_POLISH):
+        x = _image(amplitudes, amplitudes.project(amplitudes.fields(x)), support)
+    fields = amplitudes.fields(x)
+    return x, squared_norm(amplitudes.project(fields) - fields)

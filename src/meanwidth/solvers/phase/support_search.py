@@ -12,8 +12,8 @@ from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.models.problem import Point, Problem
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.counting import counting_family
-from meanwidth.solvers.phase.convergence import STRICTNESS, or_origin
 from meanwidth.solvers.phase.newton import newton_on
+from meanwidth.solvers.phase.projected_descent import STRICTNESS, or_origin
 from meanwidth.solvers.roles import Refined
 
 MAX_PARAMETERS = 400

@@ -8,7 +8,6 @@ from meanwidth.core.arrays import Array, largest, squared_modulus
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.channels import modulus_channel
 from meanwidth.solvers.phase.amplitudes import Amplitudes
-from meanwidth.solvers.phase.frame import Frame
 from meanwidth.solvers.phase.whitening import whitened
 
 _DAMPING = 0.8
@@ -27,7 +26,6 @@ _PINS, _PIN_STRENGTH, _PINNED_STEPS = 6, 2.0, 25
 _ROUNDS, _RUNS_PER_ROUND, _RERUN_ENTRIES = 4, 8, 2**16
 # A round's best run is proposed if it leaves less than this share of the least uncertainty so far.
 _PROMISING = 0.8
-_MAX_FLIPS = 50
 # Each half of a step passes on at least this share of the variance, and the channel leaves the
 # second share, so that single precision can divide by them.
 _LEAST_SHARE, _LEAST_LEFT = 1e-4, 1e-5
@@ -47,7 +45,7 @@ def vamp(problem: Problem) -> Iterator[Array]:
     frame = whitened(problem)
     amplitudes = Amplitudes.of(frame, problem)
     c, _ = _pass_messages(amplitudes, frame.random(problem.rng))
-    yield _finish(amplitudes, c)[0]
+    yield amplitudes.descend(amplitudes.signals(c))[0]
 
     unexplained = amplitudes.weights * (amplitudes.values**2 - squared_modulus(frame.forward(c)))
     candidates = largest(unexplained[0], 2 * _PINS)
@@ -64,7 +62,7 @@ def vamp(problem: Problem) -> Iterator[Array]:
         c, variances = _pass_messages(amplitudes, starts, pins)
         if variances.min() < _PROMISING * least:
             least = variances.min()
-            yield _finish(amplitudes, c[[variances.argmin()]])[0]
+            yield amplitudes.descend(amplitudes.signals(c[[variances.argmin()]]))[0]
 
 
 def vamp_together(problems: Sequence[Problem]) -> Array:
@@ -72,7 +70,7 @@ def vamp_together(problems: Sequence[Problem]) -> Array:
     frame = whitened(problems[0])
     amplitudes = Amplitudes.of(frame, *problems)
     starts = np.repeat(frame.random(problems[0].rng), len(problems), axis=0)
-    return _finish(amplitudes, _pass_messages(amplitudes, starts)[0])
+    return amplitudes.descend(amplitudes.signals(_pass_messages(amplitudes, starts)[0]))
 
 
 def _pass_messages(
@@ -90,17 +88,14 @@ def _pass_messages(
     moduli, noise = amplitudes.values, amplitudes.noise
     found, steps = _STOP[frame.wave]
     for count in range(steps):
-        if pins is not None and count < _PINNED_STEPS:
-            pushed = guess + pins * variance
-            score, curvature, variance = modulus_channel(moduli, noise, pushed, variance)
-            score += pins
-        else:
-            score, curvature, variance = modulus_channel(moduli, noise, guess, variance)
+        push = pins[members] if pins is not None and count < _PINNED_STEPS else None
+        pushed = guess if push is None else guess + push * variance
+        score, curvature, variance = modulus_channel(moduli, noise, pushed, variance)
         # The channel's own contribution is z ~ N(evidence / precision, 1 / precision).
         gained = variance * curvature.sum(axis=1, keepdims=True) / rows
         gained = np.clip(gained, _LEAST_SHARE, 1 - _LEAST_LEFT)
         precision = gained / (variance * (1 - gained))
-        evidence = score
+        evidence = score if push is None else score + push
         evidence *= 1 / (1 - gained)
         evidence += precision * guess
         spread = prior / (1 + frame.parts * precision * prior)
@@ -129,30 +124,4 @@ def _pass_messages(
             members, guess, variance = members[going], guess[going], variance[going]
             if pins is None:
                 moduli, noise = moduli[going], noise[going]
-            else:
-                pins = pins[going]
     return estimates, variances
-
-
-def _finish(amplitudes: Amplitudes, c: Array) -> Array:
-    if amplitudes.frame.wave is np.float32:
-        c = _correct_signs(amplitudes.frame, amplitudes.values.astype(np.float32), c)
-    return amplitudes.descend(amplitudes.signals(c))
-
-
-def _correct_signs(frame: Frame, moduli: Array, c: Array) -> Array:
-    """Flip, one at a time, the signs that the other rows contradict.
-
-    With few rows least squares fits a wrong sign almost as well as a right one. Flipping target t
-    with residual r and leverage h lowers the loss by 4 (t r - t^2 (1 - h)).
-    """
-    targets, runs = np.copysign(moduli, frame.forward(c)), np.arange(len(c))
-    for _ in range(_MAX_FLIPS):
-        c = frame.adjoint(targets)
-        gains = targets * (frame.energy * targets - frame.forward(c))
-        worst = gains.argmax(axis=1)
-        wrong = gains[runs, worst] > 0
-        if not wrong.any():
-            break
-        targets[runs[wrong], worst[wrong]] *= -1
-    return c

@@ -12,12 +12,11 @@ from meanwidth.core.arrays import Array, blocks, squared_norm
 from meanwidth.designs import Design
 from meanwidth.designs.derived import RealParts
 from meanwidth.designs.gram import sum_of_squares
-from meanwidth.designs.single_precision import SinglePrecision
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.cgls import cgls
 from meanwidth.solvers.phase.balancing import TALL, balanced, derived
 from meanwidth.solvers.phase.frame import Frame
-from meanwidth.solvers.phase.row_projections import shuffled_rows, sweep
+from meanwidth.solvers.phase.unit_rows import SinglePrecision
 from meanwidth.solvers.spectrum import Spectrum, column_spectrum
 
 # The Gram matrix of a design that is not dense may have this many rows, or 64 MiB if complex.
@@ -151,11 +150,11 @@ def _empties_quickly(frame: Frame) -> bool:
 def _towards_null_space(frame: Frame, c: Array) -> Iterator[Array]:
     """The iterates for B c = 0, by Kaczmarz sweeps if B is stored and otherwise by CGLS."""
     if not frame.is_stored:
-        steps = cgls(frame.forward, frame.adjoint, frame.forward(c))
-        yield from (c - fitted for fitted, _, _ in islice(steps, 1, None))
+        fits = cgls(frame.forward, frame.adjoint, frame.forward(c))
+        yield from (c - fitted for fitted, _, _ in islice(fits, 1, None))
         return
-    order = shuffled_rows(frame, np.random.default_rng(0))
-    offsets, zeros = np.zeros(order.size, np.result_type(frame.wave, float)), np.zeros(order.size)
+    sweep, zeros = frame.design.sweeper(np.random.default_rng(0)), np.zeros(frame.gains.size)
+    offsets, steps = zeros * frame.wave(1), (zeros + 1 / frame.parts).astype(np.float32)
     while True:
-        sweep(frame, order, c[0], offsets, zeros, np.full(order.size, 1 / frame.parts, np.float32))
+        sweep(c[0], offsets, zeros, steps)
         yield c
