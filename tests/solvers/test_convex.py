@@ -86,7 +86,7 @@ ROUTES = {
     "coordinate_descent": (60, 200, mw.L1Ball(1.5), np.asarray),
     "accelerated_gradient": (200, 600, mw.L1Ball(1.5), operator),
     "block_descent": (60, 200, mw.GroupBall(1.5, np.arange(200) // 4), scipy.sparse.csc_array),
-    "brief_projected_gradient": (60, 20, mw.L2Ball(0.5), np.asarray),
+    "brief_projected_gradient": (160, 120, mw.L2Ball(0.5), np.asarray),
     "active_set": (60, 200, mw.Simplex(), operator),
     "unconstrained_fit": (60, 20, mw.L2Ball(5), np.asarray),
     "splitting": (60, 36, mw.NuclearBall(1, (6, 6)), np.asarray),
@@ -150,6 +150,16 @@ def test_the_interior_point_method_leaves_exact_zeros_and_a_tight_ball(field):
         expected = mw.recover(A, y, ball, tol=1e-12).x
         assert ball.is_tight(x) and mw.distance(x, expected) < 1e-5
         assert ball.structure_dimension(x) == ball.structure_dimension(expected)
+
+
+@pytest.mark.parametrize("field", [float, complex])
+@pytest.mark.parametrize("shape", [(30, 90), (90, 30)])
+def test_a_euclidean_ball_gives_the_ridge_regression_of_its_radius(field, shape):
+    A, y, _ = problem(*shape, sigma=0.1, correlation=0.99, field=field)
+    expected = np.linalg.solve(A.conj().T @ A + 0.3 * np.eye(shape[1]), A.conj().T @ y)
+    fit = mw.recover(A, y, mw.L2Ball(np.linalg.norm(expected)))
+    assert fit.status == "optimal"
+    assert_allclose(fit.x, expected, atol=1e-10)
 
 
 def test_the_barrier_has_derivatives_wherever_it_is_finite():

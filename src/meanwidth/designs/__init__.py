@@ -10,6 +10,7 @@ from meanwidth.core.linear_map import is_operator
 from meanwidth.core.memory import require_memory
 from meanwidth.designs.base import Design
 from meanwidth.designs.dense import Dense
+from meanwidth.designs.operator import Operator
 
 __all__ = ["Dense", "Design", "as_design"]
 
@@ -19,9 +20,7 @@ def as_design(A: Any) -> Design:
     if isinstance(A, Design):
         return copy.copy(A)  # What a call learns of its columns stays off the user's object.
     if is_operator(A):
-        from meanwidth.designs.operator import Operator
-
-        return Operator(A)
+        return Operator("A", A)
     if frames.is_distributed(A):
         from dask.dataframe.utils import make_meta, meta_nonempty
 

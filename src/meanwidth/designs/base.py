@@ -2,18 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from meanwidth.core.arrays import (
-    Array,
-    blocks,
-    reciprocal,
-    squared_modulus,
-    squared_norm,
-)
+from meanwidth.core.arrays import Array, blocks, reciprocal, squared_modulus, squared_norm
 from meanwidth.core.caching import cached_property
 from meanwidth.core.capabilities import forget_descriptions
 from meanwidth.designs.gram import batches_of, matrix_of, sum_of_squares
@@ -77,6 +70,8 @@ class Design(ABC):
     """Whether every entry is in memory, so that one copy of the whole matrix is affordable."""
     explicit: bool = False
     """Whether a column costs much less than a product."""
+    products: int | None = None
+    """How often a user's operator has been applied; None for any other design."""
     summarised_rows: int = 0
     """If it is a summary, the rows that it stands for, whose size sets the memory of a fit."""
     single_precision: bool = False
@@ -107,11 +102,6 @@ class Design(ABC):
         return (self.shape[0],)
 
     @property
-    def products(self) -> int | None:
-        """How often a user's operator has been applied; None for any other design."""
-        return None
-
-    @property
     def dtype(self) -> type:
         return complex if self.is_complex else float
 
@@ -140,11 +130,6 @@ class Design(ABC):
     def symmetries(self) -> frozenset[str]:
         """Which of "scale", "shift", "flip" and "ramp" may change x unseen by the intensities."""
         return frozenset()
-
-    @property
-    def entries_of(self) -> object:
-        """An object that two designs share only if they are the same matrix."""
-        return self
 
     def unscaled(self) -> "tuple[Array, Design, Array]":
         """(r, B, c) with A = diag(r) B diag(c), for a design that is not centred."""
@@ -192,30 +177,22 @@ class Design(ABC):
     def gram(self, weights: Array | None = None) -> Array:
         """A' diag(weights) A."""
         rows, d = self.shape
-
-        def weighted(block: slice) -> Array:
-            values = self.rows(block)
-            return values if weights is None else values * np.sqrt(weights[block, None])
-
-        if self.dense:
-            return sum_of_squares(map(weighted, batches_of(rows, d)), d, self.dtype)
-        factors = np.ones((rows, 1)) if weights is None else weights[:, None]
-        return matrix_of(lambda units: self.adjoint(factors * self.forward(units)), d, rows)
+        roots = np.ones((rows, 1)) if weights is None else np.sqrt(weights[:, None])
+        if not self.dense:
+            return matrix_of(lambda units: self.adjoint(roots**2 * self.forward(units)), d, rows)
+        parts = (
+            self.rows(block) if weights is None else self.rows(block) * roots[block]
+            for block in batches_of(rows, d)
+        )
+        return sum_of_squares(parts, d, self.dtype)
 
     def row_gram(self, scales: Array) -> Array:
         """B B' for B = A diag(scales)."""
-        rows, d = self.shape
-
-        def scaled(block: slice) -> Array:
-            values = self.columns(np.arange(d)[block])
-            values *= scales[block, None]
-            return values.conj() if self.is_complex else values
-
-        if self.dense:
-            return sum_of_squares(map(scaled, batches_of(d, rows)), rows, self.dtype)
-        return matrix_of(
-            lambda units: self.forward(scales[:, None] ** 2 * self.adjoint(units)), rows, d
-        )
+        (rows, d), scales = self.shape, scales[:, None]
+        if not self.dense:
+            return matrix_of(lambda units: self.forward(scales**2 * self.adjoint(units)), rows, d)
+        parts = (self.columns(np.arange(d)[at]).conj() * scales[at] for at in batches_of(d, rows))
+        return sum_of_squares(parts, rows, self.dtype)
 
     def take_rows(self, rows: Array) -> "Design":
         """The design made of these rows."""
@@ -271,13 +248,6 @@ class Design(ABC):
 def by_rows(factors: Array, values: Array) -> Array:
     """`factors` shaped to multiply the rows of a vector or of a batch of vectors."""
     return factors if values.ndim == 1 else factors[:, None]
-
-
-def on_real_parts(product: Callable[[Array], Array], values: Array) -> Array:
-    """Apply a real matrix to complex values without making a complex copy of the matrix."""
-    pairs = np.ascontiguousarray(values).reshape(len(values), -1).view(float)
-    result = np.ascontiguousarray(product(pairs)).view(complex)
-    return result.ravel() if values.ndim == 1 else result
 
 
 class _Part(Design):

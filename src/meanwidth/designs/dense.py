@@ -1,7 +1,8 @@
 """A matrix held in memory, in either order and either precision."""
 
+import copy
 import math
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from meanwidth.core.arrays import CACHED_ENTRIES, Array, blocks, read_only
 from meanwidth.core.memory import require_memory
 from meanwidth.core.threads import in_bands
 from meanwidth.designs import row_kernels
-from meanwidth.designs.base import Design, on_real_parts
+from meanwidth.designs.base import Design
 from meanwidth.designs.rough import RoughCopy
 from meanwidth.designs.row_summary import Rows
 
@@ -33,6 +34,8 @@ class Dense(Design):
 
     array: Array
     dense = explicit = True
+    _wants_copy = False
+    _copy: Design | None = None
 
     def __init__(self, array: Array, summarised_rows: int = 0) -> None:
         self.summarised_rows = summarised_rows
@@ -50,6 +53,8 @@ class Dense(Design):
         self._by_columns = array.flags.f_contiguous
         self._tall = len(array) >= _TALL * array.shape[1]
         self._large = array.size > (_LARGE_IF_TALL if self._tall else _LARGE_ENTRIES)
+        # Where most passes run on our own threads, idle BLAS threads would slow them down.
+        self._avoids_blas = self._large and self._tall and not self.is_complex
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
@@ -67,13 +72,17 @@ class Dense(Design):
             return row_kernels.product(self.array.T, r)
         return _product(self.array.T, r)
 
-    @property
-    def _avoids_blas(self) -> bool:
-        """Whether most passes run on our own threads, which idle BLAS threads would slow down."""
-        return self._large and self._tall and not self.is_complex
-
     def screened(self) -> Design:
-        return Screened(self) if self._large and not self.is_complex else self
+        if not self._large or self.is_complex:
+            return self
+        twin = copy.copy(self)
+        twin._avoids_blas = twin._wants_copy = True
+        return twin
+
+    def rough(self) -> Design:
+        if self._wants_copy:
+            self.column_squares(np.ones(self.shape[0]), np.zeros(self.shape[1]))
+        return self._copy or self
 
     def checked_scale(self) -> float:
         scale = math.sqrt(self.squared_column_norms.max())
@@ -104,11 +113,10 @@ class Dense(Design):
         return summary if np.isfinite(summary.A).all() else None
 
     def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
-        return self._measure(weights, centre, None)
-
-    def _measure(self, weights: Array, centre: Array, packed: Array | None) -> Array:
-        """`column_squares`, in a pass that also fills `packed` with a bfloat16 copy."""
+        """The first such pass over a screened matrix also makes its rough copy."""
         stored, weights = self.array.T if self._by_columns else self.array, read_only(weights)
+        packed = np.empty(stored.shape, np.uint16) if self._wants_copy else None
+        self._wants_copy = False
 
         def measure(band: slice) -> Array:
             out, rough = np.zeros(self.shape[1]), None if packed is None else packed[band]
@@ -118,53 +126,26 @@ class Dense(Design):
                 row_kernels.measure_columns(stored[band], weights[band], centre, out, rough)
             return out
 
-        return reduce(np.add, in_bands(measure, len(stored), stored.size))
-
-
-class Screened(Dense):
-    """A large real matrix with a rough copy, which the first pass that measures it also makes."""
-
-    _avoids_blas = True
-    _copy: list[Design] | None = None
-
-    def __init__(self, plain: Dense) -> None:
-        super().__init__(plain.array, plain.summarised_rows)
-        self._plain = plain
-
-    @property
-    def entries_of(self) -> Dense:
-        return self._plain
-
-    def rough(self) -> Design:
-        if self._copy is None:
-            self.column_squares(np.ones(self.shape[0]), np.zeros(self.shape[1]))
-        return self._copy[0] if self._copy else self
-
-    def column_squares(self, weights: Array, centre: Array, exact: bool = False) -> Array:
-        if self._copy is not None:
-            return self._measure(weights, centre, None)
-        packed = np.empty_like(self.array, np.uint16)
-        squares = self._measure(weights, centre, packed.T if self._by_columns else packed)
-        in_range = _ROUGH_NORMS[0] < math.sqrt(squares.max()) < _ROUGH_NORMS[1]
-        self._copy = [RoughCopy(packed, centre)] if in_range else []
+        squares = reduce(np.add, in_bands(measure, len(stored), stored.size))
+        if packed is not None and _ROUGH_NORMS[0] < math.sqrt(squares.max()) < _ROUGH_NORMS[1]:
+            self._copy = RoughCopy(packed.T if self._by_columns else packed, centre)
         return squares
 
 
 def _product(matrix: Array, values: Array) -> Array:
     """matrix @ values in double precision, with no full-size copy of the matrix."""
     if values.dtype.kind == "c" and matrix.dtype.kind != "c":
-        return on_real_parts(partial(_product, matrix), values)
+        pairs = np.ascontiguousarray(values).reshape(len(values), -1).view(float)
+        result = np.ascontiguousarray(_product(matrix, pairs)).view(complex)
+        return result.ravel() if values.ndim == 1 else result
     if matrix.dtype.char in "dD":
         return matrix @ values
     if matrix.dtype.char == "f" and values.ndim == 1 and matrix.size > CACHED_ENTRIES:
         return row_kernels.product(matrix, values.astype(float, copy=False))
     wide = complex if matrix.dtype.kind == "c" else float
     rows, columns = matrix.shape
-    result = np.zeros((rows, *values.shape[1:]), wide)
     if matrix.flags.c_contiguous:
-        for block in blocks(rows, columns, CACHED_ENTRIES):
-            result[block] = matrix[block].astype(wide) @ values
-    else:
-        for block in blocks(columns, rows, CACHED_ENTRIES):
-            result += matrix[:, block].astype(wide) @ values[block]
-    return result
+        parts = blocks(rows, columns, CACHED_ENTRIES)
+        return np.concatenate([matrix[part].astype(wide) @ values for part in parts])
+    parts = blocks(columns, rows, CACHED_ENTRIES)
+    return reduce(np.add, (matrix[:, part].astype(wide) @ values[part] for part in parts))

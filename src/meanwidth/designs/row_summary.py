@@ -1,15 +1,17 @@
 """A few weighted rows that pose the same least-squares problems as many."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from meanwidth.core.arrays import EPSILON, Array, read_only
 from meanwidth.core.jit import kernel
+from meanwidth.designs.gram import mirror
 from meanwidth.designs.row_kernels import dot_rows, product
-from meanwidth.designs.tall_columns import TallColumns
+from meanwidth.designs.tall_columns import tall_products
 
 # A Gram matrix gives a column to the accuracy of QR if this share of it lies outside the others.
 _RESOLVED = 1e-3
@@ -47,7 +49,8 @@ class Rows(NamedTuple):
         origin, units = sample[len(sample) // 2], np.abs(sample).max(axis=0)
         units[units == 0] = 1
         with np.errstate(all="ignore"):
-            factor = _factor(TallColumns(parts, origin, units, weights))
+            roots = np.sqrt(weights / weights.max())
+            factor = _factor(partial(tall_products, parts, origin, units, roots))
             values = origin + units * _levelled(factor)
         A, y = np.split(values, [parts[0].shape[1] * (1 + np.iscomplexobj(self.A))], axis=1)
         weights = np.full(len(values), self.weights.sum() / len(values))
@@ -66,13 +69,13 @@ def _joined(parts: Array, like: Array) -> Array:
     return np.asfortranarray(real + 1j * imaginary)
 
 
-def _factor(columns: TallColumns) -> Array:
+def _factor(products: Callable[..., Array]) -> Array:
     """A square F with F'F = M'M, by Cholesky's method.
 
     A Gram matrix squares the condition number. So the little that some columns have outside the
     span of earlier ones, W = M T, is formed from M itself and measured in a second pass.
     """
-    gram = columns.gram()
+    mirror(gram := products(), 0, len(gram))
     if not np.isfinite(gram).all():
         return gram * np.nan
     factor, pivots = _pivoted_cholesky(gram, _ROUNDING)
@@ -86,9 +89,9 @@ def _factor(columns: TallColumns) -> Array:
     mixtures = np.zeros((faint.size, len(gram)))
     mixtures[:, order] = np.linalg.solve(triangle, np.eye(order.size)[:, resolved:]).T
     del factor  # These matrices add up to a good part of the memory of M.
-    gram[faint], among = columns.products_with(mixtures)
+    gram[faint], among = np.hsplit(products(mixtures), [len(gram)])
     gram[:, faint] = gram[faint].T
-    gram[np.ix_(faint, faint)] = among
+    gram[np.ix_(faint, faint)] = among + np.tril(among, -1).T
     factor = _pivoted_cholesky(gram, EPSILON)[0]
     mixtures[:, faint] = 0
     factor[:, faint] = (factor[:, faint] - factor @ mixtures.T) @ triangle[resolved:, resolved:]
@@ -132,6 +135,6 @@ def _levelled(factor: Array) -> Array:
     """The other columns, after the reflection and scaling that turn the first into ones."""
     first, count = factor[:, 0].copy(), len(factor)
     level = -math.copysign(math.sqrt(first @ first / count), first.sum())
-    mirror = first - level
-    factor.T[:] -= np.outer(2 * product(factor.T, mirror) / (mirror @ mirror), mirror)
+    normal = first - level
+    factor.T[:] -= np.outer(2 * product(factor.T, normal) / (normal @ normal), normal)
     return factor[:, 1:] / level

@@ -9,82 +9,51 @@ import numpy as np
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel
 from meanwidth.core.threads import in_bands
-from meanwidth.designs.gram import PRODUCTS_PER_ENTRY, add_products, add_products_in_bands, mirror
+from meanwidth.designs.gram import PRODUCTS_PER_ENTRY, add_products, add_products_in_bands
 
-# A block of rows stays in the cache, yet is long enough for those sums to be worth setting up.
+# A block of rows stays in the cache, yet is long enough for its sums to be worth setting up.
 _BLOCK_ENTRIES, _LEAST_ROWS = 2**15, 512
-# The numbers in a line of the cache.
-_LINE = 8
 # In deciding on threads, to load an entry counts as reading this many.
 _LOAD_COST = 3
 # A band of rows has this many for each column, so that its Gram matrix is small beside them.
 _ROWS_PER_COLUMN = 4
 
 
-class TallColumns:
-    """M = diag(sqrt(weights)) [1, (parts - origin) / units] up to a factor, for real `parts`.
+def tall_products(
+    parts: Sequence[Array], origin: Array, units: Array, roots: Array, mixtures: Array | None = None
+) -> Array:
+    """The lower half of M'M, for M = diag(roots) [1, (parts - origin) / units] with real `parts`.
 
-    M is never formed. Each thread loads a block of its rows into the cache, and multiplies there.
+    With `mixtures` it is the rows W' [M, W] of the Gram matrix of M beside W = M `mixtures`'. M is
+    never formed. Each thread loads a block of its rows into the cache, and multiplies there.
     """
+    width, count, scales = 1 + origin.size, roots.size, 1 / units
+    first, size = (0, width) if mixtures is None else (width, width + len(mixtures))
+    # An odd number of cache lines, of 8 numbers each, spreads the columns over the cache.
+    length = max(_BLOCK_ENTRIES // size, _LEAST_ROWS) // 16 * 16 + 8
+    # With too few rows to divide among threads, they share each product instead.
+    long = count >= _ROWS_PER_COLUMN**2 * size
+    multiply = add_products if long else add_products_in_bands
 
-    def __init__(self, parts: Sequence[Array], origin: Array, units: Array, weights: Array) -> None:
-        self._parts, self._origin, self._scales = parts, origin, 1 / units
-        self._weights, self._heaviest = weights, weights.max()
-        self.width = 1 + origin.size
+    def work(band: slice) -> Array:
+        lower, block = np.zeros((size - first, size)), np.zeros((size, length))
+        for start in range(band.start, band.stop, length):
+            own, at = roots[start : min(start + length, band.stop)], 0
+            block[0, : own.size], block[:, own.size :] = own, 0
+            for part in parts:
+                places = slice(at, at := at + part.shape[1])
+                _load(part, start, origin[places], scales[places], own, block[1:][places])
+            if mixtures is not None:
+                np.matmul(mixtures, block[:width], out=block[width:])
+            multiply(block, first, lower)
+        return lower
 
-    def gram(self) -> Array:
-        """M'M."""
-        return _mirrored(self._products(np.empty((0, self.width)), 0))
-
-    def products_with(self, mixtures: Array) -> tuple[Array, Array]:
-        """W'M and W'W, for the columns W = M `mixtures`'."""
-        products = self._products(mixtures, self.width)
-        return products[:, : self.width], _mirrored(products[:, self.width :])
-
-    def _products(self, mixtures: Array, first: int) -> Array:
-        """The lower half of the Gram matrix of [M, W], from row `first` on."""
-        size, count = self.width + len(mixtures), self._weights.size
-        length = max(_BLOCK_ENTRIES // size, _LEAST_ROWS)
-        length += (_LINE - length) % (2 * _LINE)  # An odd number of lines spreads over the cache.
-
-        # With too few rows to divide among threads, they share each product instead.
-        long = count >= _ROWS_PER_COLUMN**2 * size
-        multiply = add_products if long else add_products_in_bands
-
-        def work(band: slice) -> Array:
-            lower, block = np.zeros((size - first, size)), _aligned_zeros(size, length)
-            for start in range(band.start, band.stop, length):
-                self._load(start, min(start + length, band.stop), block)
-                if mixtures.size:
-                    np.matmul(mixtures, block[: self.width], out=block[self.width :])
-                multiply(block, first, lower)
-            return lower
-
-        readings = count * size * (_LOAD_COST + (size - first) // PRODUCTS_PER_ENTRY) * long
-        return reduce(operator.iadd, in_bands(work, count, readings, _ROWS_PER_COLUMN * size))
-
-    def _load(self, start: int, stop: int, block: Array) -> None:
-        """Write these rows of M into the columns of `block`, and zeros after them."""
-        roots, at = np.sqrt(self._weights[start:stop] / self._heaviest), 0
-        block[0, : roots.size], block[:, roots.size :] = roots, 0
-        for part in self._parts:
-            own = slice(at, at := at + part.shape[1])
-            _load_part(part, start, self._origin[own], self._scales[own], roots, block[1:][own])
-
-
-def _mirrored(lower: Array) -> Array:
-    mirror(square := np.ascontiguousarray(lower), 0, len(lower))
-    return square
-
-
-def _aligned_zeros(count: int, length: int) -> Array:
-    memory = np.zeros(count * length + _LINE)
-    first = -memory.ctypes.data // memory.itemsize % _LINE
-    return memory[first : first + count * length].reshape(count, length)
+    readings = count * size * (_LOAD_COST + (size - first) // PRODUCTS_PER_ENTRY) * long
+    return reduce(operator.iadd, in_bands(work, count, readings, _ROWS_PER_COLUMN * size))
 
 
 @kernel
-def _load_part(
+def _load(
     part: Array, start: int, origin: Array, scales: Array, roots: Array, block: Array
 ) -> None:
     for j in range(origin.size):

@@ -49,7 +49,9 @@ def verify(posed: Posed, outcome: Outcome, product: Array | None = None) -> Verd
         point, product = problem.at(problem.project(point.x)), None
     x = posed.to_user(point.x) + 0.0  # Adding zero clears the sign of -0.0.
     if product is None:
-        known = point.multiplied is point.x and point.design.entries_of is posed.design.entries_of
+        array = posed.design.array
+        same = point.design is posed.design or (array is not None and point.design.array is array)
+        known = point.multiplied is point.x and same
         product = point.z if known else posed.design.forward(x)
     intercept = likelihood.offset(product)
     loss = float(likelihood.row_losses(product, intercept).sum())

@@ -1,4 +1,8 @@
-"""A problem on the few columns that its answer is likely to use."""
+"""A problem on the few columns that its answer is likely to use.
+
+Unlike a `ColumnPool`, which lives inside one solver, a shortlist is a whole problem with a smaller
+set. Any table can solve it, whatever the likelihood and whether the set is a ball or a count.
+"""
 
 from dataclasses import replace
 

@@ -35,6 +35,8 @@ _FEW_UNKNOWNS = 1000
 _QR_COST, _SVD_COST = 6, 15
 # With this many rows for each column, random columns are orthogonal enough for gradient steps.
 _TALL = 2.5
+# The spectrum of a matrix with so short a side costs less than a descent over a Euclidean ball.
+_SHORT_SIDE = 100
 # With this few rows, even a face with as many columns can be held and factored.
 _FEW_ROWS = 2000
 
@@ -79,6 +81,11 @@ def _dense_polyhedron(problem: Problem) -> bool:
     return problem.design.dense and is_polyhedral(problem)
 
 
+def _gradients_may_do(problem: Problem) -> bool:
+    short = problem.design.dense and min(problem.design.shape) <= _SHORT_SIDE
+    return not (_dense_polyhedron(problem) or (short and problem.within.is_euclidean_ball))
+
+
 def _tall_with_rough_copy(problem: Problem) -> bool:
     design = problem.design
     return design.shape[0] >= _TALL * problem.d and design.rough() is not design
@@ -108,7 +115,7 @@ TABLE = Table(
         (corrected_gradient, _tall_with_rough_copy),
         (coordinate_descent, _dense_polyhedron),
         (block_descent, _stored_blocks),
-        (brief_projected_gradient, lambda p: not _dense_polyhedron(p)),
+        (brief_projected_gradient, _gradients_may_do),
         (active_set, lambda p: is_polyhedral(p) and (_factorable(p) or p.n <= _FEW_ROWS)),
         (unconstrained_fit, lambda p: _entries(p) <= _COPYABLE and _has_spectrum(p)),
         (splitting, _has_spectrum),

@@ -51,20 +51,22 @@ def active_set(problem: Problem, start: Point) -> Refined:
     return solve_on_working_set(problem, start, _solve_restricted)
 
 
+@kernel
 def solve_on_columns(
     columns: Array, region: Polyhedron, x: Array, residual: Array, zero_loss: float
 ) -> float:
     """For a few unit columns, move x and its residual to the optimum; return the multiplier."""
-    face, steps = _empty_face(*columns.shape), _STEPS_PER_COLUMN * x.size
-    size, barred = _load(face, columns, x, _is_free(region, x).nonzero()[0]), np.zeros(x.size, bool)
+    face, steps = _empty_face(columns), _STEPS_PER_COLUMN * x.size
+    size, barred = _load(face, columns, region, x, np.arange(x.size)), np.zeros(x.size, np.bool_)
     return _pivot(face, size, columns, region, 0.0, x, residual, barred, zero_loss, steps)[1]
 
 
-def _empty_face(count: int, rows: int) -> _Face:
+@kernel
+def _empty_face(columns: Array) -> _Face:
+    count, rows = columns.shape
     most = min(count, rows + 2)
-    return _Face(
-        np.empty((most, rows)), np.empty((most, most)), np.empty(most, np.intp), np.zeros(count)
-    )
+    basis, factor = np.empty((most, rows)), np.empty((most, most))
+    return _Face(basis, factor, np.empty(most, np.intp), np.zeros(count))
 
 
 def _is_free(region: Polyhedron, x: Array) -> Array:
@@ -75,10 +77,10 @@ def _solve_restricted(inner: Restricted, problem: Problem) -> bool:
     columns, region, x = inner.pool.columns, inner.region, inner.x
     count, rows = columns.shape
     inner.pool.free_large_gram()
-    face, inside = _empty_face(count, rows), np.flatnonzero(_is_free(region, x))
-    if not problem.budget.affords(_GRAM_SCHMIDT_COST * inside.size**2 * rows):
+    face = _empty_face(columns)
+    if not problem.budget.affords(_GRAM_SCHMIDT_COST * _is_free(region, x).sum() ** 2 * rows):
         return False
-    size = _load(face, columns, x, inside[np.argsort(-np.abs(x[inside]))])
+    size = _load(face, columns, region, x, np.argsort(-np.abs(x)))
     steps = max(1, _WORK_PER_CALL // max(1, columns.size))
     barred, enough = np.zeros(count, bool), NEGLIGIBLE_LOSS * problem.zero_loss
     for _ in range(1 + _STEPS_PER_COLUMN * count // steps):
@@ -121,10 +123,12 @@ def _append(face: _Face, size: int, columns: Array, j: int) -> bool:
 
 
 @kernel
-def _load(face: _Face, columns: Array, x: Array, candidates: Array) -> int:
+def _load(face: _Face, columns: Array, region: Polyhedron, x: Array, order: Array) -> int:
+    """Factor the free columns in this order, without those that depend on earlier ones."""
     size = 0
-    for j in candidates:
-        if size < len(face.members) and (_append(face, size, columns, j) or size == 0):
+    for j in order:
+        free = x[j] != 0 and region.lower[j] < x[j] < region.upper[j]
+        if free and size < len(face.members) and (_append(face, size, columns, j) or size == 0):
             face.signs[j] = 1.0 if x[j] > 0 else -1.0
             size += 1
     return size

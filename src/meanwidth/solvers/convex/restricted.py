@@ -6,6 +6,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Point, Problem
+from meanwidth.sets.bounded_count import restricted
 from meanwidth.solvers.column_pool import ColumnPool
 from meanwidth.solvers.convex.polyhedron import Polyhedron, from_units, in_units
 
@@ -22,10 +23,9 @@ class Restricted:
     dependent: Array | None = None
 
     def __init__(self, pool: ColumnPool, whole: Polyhedron, at: Point, multiplier: float) -> None:
-        (lower, upper, costs, budget, spend_all), own = whole, pool.indices
-        self._part = Polyhedron(lower[own], upper[own], costs[own], budget, spend_all)
+        self._part = restricted(whole, pool.indices)
         self._scales = np.where(pool.norms > 0, pool.norms, 1.0)
-        self.region, self.x = in_units(self._part, self._scales), at.x[own] * self._scales
+        self.region, self.x = in_units(self._part, self._scales), at.x[pool.indices] * self._scales
         self.pool, self.residual, self.multiplier = pool, at.residual.copy(), multiplier
 
     def unscaled(self, entries: Array) -> Array:

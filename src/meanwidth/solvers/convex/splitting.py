@@ -5,7 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.arrays import Array, squared_modulus, squared_norm
+from meanwidth.core.roots import newton_root
 from meanwidth.designs import Design
 from meanwidth.models.duality import gap_is_closed
 from meanwidth.models.problem import Point, Problem
@@ -38,7 +39,8 @@ def splitting(problem: Problem, start: Point) -> Refined:
 
     It alternates the projection on the set with the map from w to the minimiser of
     |y - A x|^2 + rho |x - w|^2. One spectrum of A gives that map for every stiffness rho, so
-    correlated columns matter little and rho can adapt freely.
+    correlated columns matter little and rho can adapt freely. Over a Euclidean ball, the image
+    of 0 is already the optimum if rho is the ball's multiplier.
     """
     spectrum = problem.derived(splitting, lambda: _spectrum(problem.design))
     if not (curvatures := spectrum.values).size:
@@ -54,6 +56,13 @@ def splitting(problem: Problem, start: Point) -> Refined:
         step = spectrum.unrotate((target - fitted) / (curvatures + stiffness))
         return w + (problem.adjoint(step) if by_rows else step)
 
+    if problem.within.is_euclidean_ball and (radius := problem.ball.size):
+        shares = squared_modulus(target) * (curvatures if by_rows else 1)
+        stiffness = _multiplier(curvatures, shares / radius / radius)
+        point = problem.at(problem.project(proximal(problem.zeros())))
+        if gap_is_closed(problem, point):
+            return Refined(point, converged=True)
+        stiffness = float(np.median(curvatures))
     iterates = douglas_rachford(nearest, proximal, start.x, advance=_Anderson().next)
     best, last_gain, next_balance = start, 0, _BALANCE_PERIOD
     for step in range(_MAX_STEPS):
@@ -76,6 +85,20 @@ def splitting(problem: Problem, start: Point) -> Refined:
                 v = x + (v - x) / max(change, 1)
                 iterates = douglas_rachford(nearest, proximal, v, advance=_Anderson().next)
     return Refined(best, converged=False)
+
+
+def _multiplier(curvatures: Array, shares: Array) -> float:
+    """The least m >= 0 with sum(shares / (curvatures + m)^2) <= 1.
+
+    The inverse root of that sum is nearly linear in m, as Moré and Sorensen (1983) observe.
+    """
+
+    def excess(m: float) -> tuple[float, float]:
+        terms = shares / (curvatures + m) ** 2
+        return terms.sum() ** -0.5 - 1, (terms / (curvatures + m)).sum() * terms.sum() ** -1.5
+
+    with np.errstate(all="ignore"):  # The gap judges the result.
+        return newton_root(excess, 0.0) if excess(0.0)[0] < 0 else 0.0
 
 
 def can_diagonalise(design: Design) -> bool:
