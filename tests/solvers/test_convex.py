@@ -2,6 +2,7 @@
 
 import gc
 import tracemalloc
+from unittest import mock
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.linear_model import Lasso
 from support import codes, gaussian, operator, problem
 
 import meanwidth as mw
+from meanwidth.designs.row_summary import Rows
+from meanwidth.recovery.driver import solve
 from meanwidth.recovery.job import Job
 from meanwidth.recovery.routes.convex import TABLE
 from meanwidth.solvers.convex.barrier import Barrier
@@ -305,3 +308,14 @@ def test_tall_correlated_fits_with_dense_solutions_are_exact(n, d, monkeypatch):
     slopes = A.T @ (weights * fit.residual) / n
     np.testing.assert_allclose(slopes[fit.support], fit.penalty * np.sign(fit.x[fit.support]), 1e-4)
     assert np.abs(slopes).max() <= fit.penalty * (1 + 1e-4)
+
+
+def test_refits_of_a_tall_matrix_share_one_summary_and_its_memory(monkeypatch):
+    monkeypatch.setattr("meanwidth.solvers.column_pool._FREE_ENTRIES", 0)
+    A, y, x0 = problem(1500, 250, sigma=0.01, correlation=0.9)
+    posed = Job(A, y, {}).pose(y, mw.L1Ball(1)).problem
+    with mock.patch.object(Rows, "summary", autospec=True, side_effect=Rows.summary) as summary:
+        for share in (1, 0.98, 0.96):
+            outcome = solve(posed.resized(share * np.abs(x0).sum()))
+            assert outcome.is_proved and outcome.solvers[-1] == "coordinate_descent"
+    assert summary.call_count == 1

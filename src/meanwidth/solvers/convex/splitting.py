@@ -56,7 +56,7 @@ def splitting(problem: Problem, start: Point) -> Refined:
         step = spectrum.unrotate((target - fitted) / (curvatures + stiffness))
         return w + (problem.adjoint(step) if by_rows else step)
 
-    if problem.within.is_euclidean_ball and (radius := problem.ball.size):
+    if problem.within.is_euclidean_ball and not problem.penalty and (radius := problem.ball.size):
         shares = squared_modulus(target) * (curvatures if by_rows else 1)
         stiffness = _multiplier(curvatures, shares / radius / radius)
         point = problem.at(problem.project(proximal(problem.zeros())))
