@@ -171,21 +171,20 @@ class Splitting:
             else:
                 self.z[i] = within.projected(v, v.shape)
 
-    def rebalance(self, most: float = math.inf) -> None:
+    def rebalance(self) -> None:
         """Set each stiffness by how far its z and u have travelled since the last call.
 
-        The first grows by no more than `most`. The multipliers stay as they are, but the quadratic
-        must be given again.
+        The multipliers stay as they are, but the quadratic must be given again.
         """
         changes = []
         for z, u, (old_z, old_u) in zip(self.z, self._u, self._marks, strict=True):
             moved, pushed = math.sqrt(squared_norm(z - old_z)), math.sqrt(squared_norm(u - old_u))
             change = math.sqrt(_BALANCE * pushed / moved) if moved else _MAX_CHANGE if pushed else 1
             changes.append(min(max(change, 1 / _MAX_CHANGE), _MAX_CHANGE))
-        first = max(min(changes[0], most), 1 / _MAX_CHANGE)
+        first = changes[0]
         self.stiffness, self.threshold = self.stiffness * first, self.threshold / first
         # Weights keep to whole powers, since a new one may cost a decomposition.
-        wanted = self._weights / self._even_weights * [first, *changes[1:]] / first
+        wanted = self._weights / self._even_weights * changes / first
         powers = np.rint(np.log(wanted) / math.log(_MAX_CHANGE)).clip(-_MAX_POWER, _MAX_POWER)
         weights = self._even_weights * _MAX_CHANGE**powers
         factors = self._weights / (weights * first)

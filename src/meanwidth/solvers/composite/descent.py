@@ -14,10 +14,8 @@ from meanwidth.solvers.composite.steps import step_for
 
 # With fewer unknowns, a proof over a plain set is cheap enough to be the default.
 _LARGE = 2**12
-# L falls by at most this factor in a step. A splitting restarts if L was too small by the second.
-_EASING, _SURPRISE = 0.9, 2.0
-# Restarts that come before the momentum has grown to this would leave plain gradient steps.
-_LEAST_MOMENTUM = 10
+# L falls by at most this factor in a step.
+_EASING = 0.9
 # A residual that changes by less than this share of y tells nothing about the curvature.
 _ROUNDING = 1e-12
 # The loss, and the norm of x, are on target within this share.
@@ -119,9 +117,7 @@ class Descent:
         curvature = change / step.energy if is_telling else self._scale
         rise = point.loss - now.loss
         rise += 2 * inner(shift[0], point.residual - now.residual) if shift else 0
-        overshot = momentum > _LEAST_MOMENTUM and step.overshot(rise)
-        overshot |= curvature > _SURPRISE * self._scale and not step.is_exact
-        self._momentum = 1.0 if overshot else momentum
+        self._momentum = 1.0 if step.overshot(rise) else momentum
         self._scale = max(_EASING * self._scale, curvature)
         self._before, self.point = now, point
         self._record(point)

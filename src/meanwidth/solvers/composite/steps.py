@@ -33,12 +33,11 @@ _FASTEST_FALL, _SLOWEST_FALL = 0.5, 0.97
 _STEERING = 1.5
 # Splitting takes this many sweeps for a step, or the second number if a user's transform is in it.
 _SWEEPS, _COSTLY_SWEEPS = 4, 2
-# A cold start is this much stiffer than the curvature, whose probed gains cannot be trusted to undo
-# all of A at once.
+# A cold start on a composite set is this much stiffer than the curvature, whose probed gains cannot
+# be trusted to undo all of A at once.
 _CAUTION = 16
-# A splitting is rebalanced each time the steps grow by this factor. That leaves its threshold
-# above the second share of the first one.
-_REBALANCING, _FINEST = 1.3, 1 / 30
+# A splitting is rebalanced each time the steps grow by this factor.
+_REBALANCING = 1.3
 
 
 class Step(ABC):
@@ -218,7 +217,7 @@ class SplitStep(Step):
         self._sweeps = _COSTLY_SWEEPS if is_costly else _SWEEPS
         self.splitting = splitting = Splitting(terms, diagonalise, start.x)
         if np.ptp(start.x) == 0:
-            splitting.stiffness *= _CAUTION if spectrum else 1
+            splitting.stiffness *= _CAUTION if spectrum and problem.within.is_composite else 1
             start = problem.at(splitting.jump(start.score))
         self.start, self._steps, self._due = start, 0, 2.0
         if ball := terms[0].within.as_ball:
@@ -226,7 +225,6 @@ class SplitStep(Step):
             ones = np.ones((image := splitting.images[0]).size)
             typical = ball.size_of(image) * ball.dual_norm(ones) / (ball.size_of(ones) or 1.0)
             splitting.threshold = typical or float(np.abs(start.x).max()) or 1.0
-        self._finest = _FINEST * splitting.threshold
         self.first_penalty = splitting.stiffness * splitting.threshold
 
     @property
@@ -243,8 +241,7 @@ class SplitStep(Step):
     def take(self, centre: Array, score: Array, scale: float, room: float | None) -> Array:
         splitting = self.splitting
         if self._steps >= self._due:
-            threshold = self.penalty / splitting.stiffness
-            splitting.rebalance(threshold / self._finest if self._finest else math.inf)
+            splitting.rebalance()
             self._due = _REBALANCING * self._steps + 1
         self._steps += 1
         splitting.expand_at(centre, score, scale)
