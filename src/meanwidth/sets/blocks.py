@@ -1,6 +1,7 @@
 """The shape around a signal of the sets that bound a weighted sum of norms of blocks."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.sets.base import BOUNDARY_TOLERANCE
 from meanwidth.sets.draws import gaussian_blocks, kinds_of_block, mean_norm
-from meanwidth.sets.geometry import Cone, Neighbourhood
+from meanwidth.sets.geometry import Cone, Geometry, Neighbourhood
 
 # A neighbourhood is projected many times over, and so gets fewer draws than a single average.
 NEIGHBOURHOOD_ENTRIES = 80_000
@@ -36,10 +38,11 @@ class Blocks:
     one_sided: bool = False
     exact_total: bool = False
 
-    def tangent_cone(self, tight: bool, rng: Generator) -> Cone:
+    def tangent_cone(self, rng: Generator) -> Cone:
         sizes, weights = np.broadcast_arrays(self.sizes, self.weights, self.norms)[:2]
         active = self.norms > 0
-        bound = (weights > 0) & tight
+        spent = float(self.norms @ weights)
+        bound = (weights > 0) & (spent >= self.total * (1 - BOUNDARY_TOLERANCE) or self.exact_total)
         half_lines = ~active & ~bound & self.one_sided
         unbound = Cone.orthant(int(sizes[~bound & ~half_lines].sum()), int(half_lines.sum()))
         slope = float(np.sum(weights[active & bound] ** 2))
@@ -99,6 +102,19 @@ class Blocks:
         if repeats.size > _MOST_KINDS:
             return None
         return least_excess(slope, weights, sizes, repeats / (1 + self.one_sided))
+
+
+class ShapedByBlocks(Geometry, ABC):
+    """A set whose shape around a signal is that of its `Blocks`."""
+
+    @abstractmethod
+    def _blocks(self, x0: Array) -> Blocks: ...
+
+    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
+        return self._blocks(x0).tangent_cone(rng)
+
+    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
+        return self._blocks(x0).neighbourhood(rng)
 
 
 def descent_cone(

@@ -237,10 +237,12 @@ def _euclidean(terms: Sequence[Term], x: Array) -> Diagonaliser:
 
 
 def _coefficients(term: Term, x: Array) -> Array:
-    """K x, for a count without the entries that are only rounding."""
     image = term.transform.forward(x)
-    if term.within.convex or term.transform is IDENTITY:
-        return image
+    return image if term.within.convex or term.transform is IDENTITY else without_specks(image)
+
+
+def without_specks(image: Array) -> Array:
+    """Coefficients without those that are only the rounding of their transform."""
     return np.where(np.abs(image) > BOUNDARY_TOLERANCE * np.abs(image).max(), image, 0)
 
 

@@ -25,8 +25,6 @@ _LARGEST_MATRIX = 1000
 _MATRIX_ENTRIES, _FEWEST_MATRICES = 1_500_000, 16
 # A draw's overhead, in entries of a matrix.
 _MATRIX_OVERHEAD = 600
-# Beyond this dimension a difference of log-gammas loses its digits, and a series is exact.
-_SERIES_FROM = 10_000
 # The midpoint rule on this many points gives a tail's integral to rounding.
 _QUADRATURE_POINTS = 8001
 
@@ -39,9 +37,9 @@ def draw_count(entries_each: int, entries: int = ENTRIES) -> int:
 
 def mean_norm(d: int) -> float:
     """E |g| for a standard Gaussian in d dimensions."""
-    if d > _SERIES_FROM:
-        return math.sqrt(d - 0.5 + 1 / (8 * d))
-    return math.sqrt(2) * math.exp(math.lgamma((d + 1) / 2) - math.lgamma(d / 2)) if d else 0.0
+    from scipy.special import poch
+
+    return math.sqrt(2) * float(poch(d / 2, 0.5))
 
 
 def mean_largest_magnitude(d: int) -> float:

@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.random import Generator
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array
+from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.capabilities import forget_descriptions
 from meanwidth.sets.base import BOUNDARY_TOLERANCE, BuiltIn, ConvexSet, Set, real_dimension
 from meanwidth.sets.box import NonNegative
-from meanwidth.sets.geometry import Cone
+from meanwidth.sets.geometry import Cone, LocalSupport
+from meanwidth.sets.shrinkage import kept_shares, shrink_magnitudes
 from meanwidth.sets.space import WholeSpace
+from meanwidth.sets.support_curves import ball_curve, cone_curve, top_squares
 
 # Parts of a signal that make up less than this share of its norm are negligible.
 _NEGLIGIBLE_SHARE = 1e-5
@@ -28,6 +32,10 @@ class Sized(BuiltIn):
     @abstractmethod
     def size_of(self, x: Array) -> float:
         """The least size at which the set holds the flat signal x."""
+
+    def structure_dimension(self, x: Array) -> int:
+        """The real parameters of the signals with the support, groups or rank of x."""
+        return real_dimension(x, np.count_nonzero(x))
 
     @abstractmethod
     def _checked(self, size: Any) -> float: ...
@@ -72,6 +80,10 @@ class Ball(Sized, ConvexSet):
 
     size_field = "radius"
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        forget_descriptions(cls, Ball, ("project", "project_flat"), ("shrunk",))
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.penalty is not None:
@@ -87,10 +99,6 @@ class Ball(Sized, ConvexSet):
     @abstractmethod
     def dual_norm(self, g: Array) -> float:
         """The largest Re <g, x> over the ball of radius 1, leaving out unbounded directions."""
-
-    @abstractmethod
-    def structure_dimension(self, x: Array) -> int:
-        """The real parameters of the signals with the support, groups or rank of x."""
 
     def _checked(self, size: Any) -> float:
         return validation.number("radius", size, finite=False)
@@ -122,18 +130,15 @@ class Ball(Sized, ConvexSet):
 
     def shrunk(self, x: Array, threshold: float) -> Array:
         """The v that minimises |v - x|^2 / 2 + threshold * norm(v), whatever the radius."""
-        if parts := self.sum_of_norms:
-            x = np.maximum(x, 0) if parts.nonnegative else x
-            return parts.shrunk(x, parts.norms(x), threshold)
         from scipy.optimize import brentq
 
         def surplus(radius: float) -> float:
-            return self.dual_norm(x - self.resized(radius).project_flat(x)) - threshold
+            return self.dual_norm(x - self.resized(radius).project(x)) - threshold
 
         size = self.size_of(x)
         binds = surplus(0) > 0 and surplus(size) < 0
         radius = brentq(surplus, 0, size, xtol=1e-15 * size) if binds else size * (surplus(0) > 0)
-        return self.resized(radius).project_flat(x)
+        return self.resized(radius).project(x)
 
     def without_negligible_parts(self, x: Array) -> Array:
         """x less the parts that are too small to be told from the error of an iterative solver."""
@@ -148,6 +153,32 @@ class Ball(Sized, ConvexSet):
 
     def diameter(self, d: int) -> float:
         return 2 * float(self.known_size)
+
+
+class BallOfParts(Ball):
+    """A ball whose norm is the sum of the lengths of orthogonal parts of the signal."""
+
+    @abstractmethod
+    def _split(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The lengths of the parts, and the map from a share of each to the sum of those shares."""
+
+    def project_flat(self, x: Array) -> Array:
+        lengths, joined = self._split(x)
+        shorter = shrink_magnitudes(lengths, self.known_size)
+        return x if shorter is lengths else joined(shorter * reciprocal(lengths))
+
+    def shrunk(self, x: Array, threshold: float) -> Array:
+        lengths, joined = self._split(x)
+        return joined(kept_shares(lengths, None, None, threshold))
+
+    def size_of(self, x: Array) -> float:
+        return float(self._split(x)[0].sum())
+
+    def dual_norm(self, g: Array) -> float:
+        return float(self._split(g)[0].max())
+
+    def _curve(self, lengths: Array, weights: Any) -> LocalSupport:
+        return ball_curve(lengths, weights, 2 * self.known_size)
 
 
 class Count(Sized):
@@ -172,6 +203,15 @@ class Count(Sized):
     def as_count(self) -> Self:
         return self
 
+    def size_of(self, x: Array) -> int:
+        return self.part_norms(x).size
+
+    def degrees_of_freedom(self, x: Array) -> int:
+        return self.structure_dimension(x)
+
+    def _curve(self, lengths: Array, weights: Any) -> LocalSupport:
+        return cone_curve(top_squares(lengths, weights, 2 * self.known_size))
+
     def simplified(self, d: int) -> Set:
         return self._unconstrained() if self.known_size >= self.largest_size(d) else self
 
@@ -180,4 +220,4 @@ class Count(Sized):
             return Cone.orthant(real_dimension(x0, x0.size))
         if self.size_of(x0) < self.known_size:
             return None
-        return Cone.orthant(self.degrees_of_freedom(x0) or 0)
+        return Cone.orthant(self.degrees_of_freedom(x0))

@@ -1,7 +1,7 @@
 """Signals whose entries vanish in groups."""
 
 import math
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,17 +9,15 @@ import numpy as np
 from numpy.random import Generator
 
 from meanwidth.core import validation
-from meanwidth.core.arrays import Array, largest, reciprocal
+from meanwidth.core.arrays import Array, largest
 from meanwidth.core.encoding import Encoding
 from meanwidth.sets.base import real_dimension
-from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.blocks import Blocks, ShapedByBlocks
 from meanwidth.sets.descriptions import ColumnCount, SumOfNorms, group_norms
 from meanwidth.sets.draws import at_mean_norm, gaussian_blocks
-from meanwidth.sets.families import Ball, Count, Sized
-from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing, doublings
+from meanwidth.sets.families import BallOfParts, Count, Sized
+from meanwidth.sets.geometry import LocalSupport, Packing, doublings
 from meanwidth.sets.labelled import Labelled
-from meanwidth.sets.shrinkage import shrink_magnitudes
-from meanwidth.sets.support_curves import ball_curve, cone_curve, top_squares
 
 
 class Grouped(Sized, Labelled):
@@ -32,6 +30,8 @@ class Grouped(Sized, Labelled):
     group_of: Array
     """Each entry's group, numbered from 0."""
     group_sizes: Array
+
+    _curve: Callable[[Array, Any], LocalSupport]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,9 +61,6 @@ class Grouped(Sized, Labelled):
     def structure_dimension(self, x: Array) -> int:
         return real_dimension(x, self.group_sizes[self.group_norms(x) > 0].sum())
 
-    @abstractmethod
-    def _curve(self, norms: Array, weights: Any) -> LocalSupport: ...
-
     def local_support(self, g: Array) -> LocalSupport:
         return self._curve(np.array([self.group_norms(row) for row in g]), 1.0)
 
@@ -77,7 +74,7 @@ class Grouped(Sized, Labelled):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupBall(Grouped, Ball):
+class GroupBall(Grouped, BallOfParts, ShapedByBlocks):
     """The signals whose group norms sum to at most `radius`; `groups` labels each entry."""
 
     radius: float | None = None
@@ -87,19 +84,8 @@ class GroupBall(Grouped, Ball):
     def sum_of_norms(self) -> SumOfNorms:
         return SumOfNorms(self.radius, self.group_of)
 
-    def project_flat(self, x: Array) -> Array:
-        norms = self.group_norms(x)
-        shrunk = shrink_magnitudes(norms, self.known_size)
-        return x if shrunk is norms else x * (shrunk * reciprocal(norms))[self.group_of]
-
-    def size_of(self, x: Array) -> float:
-        return float(self.group_norms(x).sum())
-
-    def dual_norm(self, g: Array) -> float:
-        return float(self.group_norms(g).max())
-
-    def _curve(self, norms: Array, weights: Any) -> LocalSupport:
-        return ball_curve(norms, weights, 2 * self.known_size)
+    def _split(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+        return self.group_norms(x), lambda shares: x * shares[self.group_of]
 
     def packings(self, d: int) -> list[Packing]:
         """Within k groups the norm is at most sqrt(k) times the Euclidean one."""
@@ -111,12 +97,6 @@ class GroupBall(Grouped, Ball):
     def _blocks(self, x0: Array) -> Blocks:
         sizes = self.group_sizes * real_dimension(x0, 1)
         return Blocks(self.group_norms(x0), self.known_size, sizes)
-
-    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
-        return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)
-
-    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
-        return self._blocks(x0).neighbourhood(rng)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,14 +118,8 @@ class GroupSparse(Grouped, Count):
         chosen[largest(self.group_norms(x), self.known_size)] = True
         return np.where(chosen[self.group_of], x, 0)
 
-    def size_of(self, x: Array) -> int:
-        return int(np.count_nonzero(self.group_norms(x)))
-
     def largest_size(self, d: int) -> int:
         return self.group_sizes.size
-
-    def degrees_of_freedom(self, x: Array) -> int:
-        return self.structure_dimension(x)
 
     def relaxation(self, d: int) -> GroupBall:
         return GroupBall(None, self.group_of)
@@ -153,9 +127,6 @@ class GroupSparse(Grouped, Count):
     def part_norms(self, x: Array) -> Array:
         norms = self.group_norms(x)
         return norms[norms > 0]
-
-    def _curve(self, norms: Array, weights: Any) -> LocalSupport:
-        return cone_curve(top_squares(norms, weights, 2 * self.known_size))
 
     def packings(self, d: int) -> list[Packing]:
         return [Packing(d, most=self.known_size), Packing(self._most_entries(self.known_size))]

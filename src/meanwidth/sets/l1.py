@@ -10,18 +10,18 @@ from numpy.random import Generator
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array, inner, reciprocal
 from meanwidth.sets.base import real_dimension
-from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.blocks import Blocks, ShapedByBlocks
 from meanwidth.sets.descriptions import Polyhedron, SumOfNorms
 from meanwidth.sets.draws import at_mean_norm, gaussian_blocks, mean_largest_magnitude
 from meanwidth.sets.families import Ball
-from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing, doublings
+from meanwidth.sets.geometry import LocalSupport, Packing, doublings
 from meanwidth.sets.labelled import Labelled
 from meanwidth.sets.shrinkage import shrink_magnitudes
 from meanwidth.sets.support_curves import ball_curve, two_sided_curve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class L1Ball(Ball, Labelled):
+class L1Ball(Ball, Labelled, ShapedByBlocks):
     """{x : sum_j weights_j |x_j| <= radius}, and x >= 0 if `nonnegative`.
 
     An entry of weight zero is free of the bound. A radius of None is chosen from the data, or
@@ -81,6 +81,10 @@ class L1Ball(Ball, Labelled):
             return x * np.divide(shrunk, magnitudes, out=np.zeros(x.size), where=shrunk > 0)
         return np.copysign(shrunk, x, out=shrunk)
 
+    def shrunk(self, x: Array, threshold: float) -> Array:
+        x = np.maximum(x, 0) if self.nonnegative else x
+        return self.sum_of_norms.shrunk(x, np.abs(x), threshold)
+
     def size_of(self, x: Array) -> float:
         return float(np.abs(x).sum() if self.weights is None else inner(np.abs(x), self.weights))
 
@@ -97,9 +101,6 @@ class L1Ball(Ball, Labelled):
         if self.weights is None or self.weights.all():
             return None
         return np.where(self.weights == 0, outward, 0)
-
-    def structure_dimension(self, x: Array) -> int:
-        return real_dimension(x, np.count_nonzero(x))
 
     def degrees_of_freedom(self, x: Array) -> int:
         return self.structure_dimension(x) if self.nonnegative else super().degrees_of_freedom(x)
@@ -149,9 +150,3 @@ class L1Ball(Ball, Labelled):
     def _blocks(self, x0: Array) -> Blocks:
         size = real_dimension(x0, 1)
         return Blocks(np.abs(x0), self.known_size, size, self.entry_weights, self.nonnegative)
-
-    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
-        return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)
-
-    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
-        return self._blocks(x0).neighbourhood(rng)

@@ -1,6 +1,6 @@
 """The Euclidean ball."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,32 +8,22 @@ from numpy.random import Generator
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.sets.base import real_dimension
-from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.blocks import Blocks, ShapedByBlocks
 from meanwidth.sets.draws import mean_norm
-from meanwidth.sets.families import Ball
-from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing
+from meanwidth.sets.families import BallOfParts
+from meanwidth.sets.geometry import LocalSupport, Packing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class L2Ball(Ball):
+class L2Ball(BallOfParts, ShapedByBlocks):
     """{x : |x| <= radius}. A radius of None is chosen from the data."""
 
     radius: float | None = None
 
     is_euclidean_ball = True
 
-    def project_flat(self, x: Array) -> Array:
-        norm = self.size_of(x)
-        return x if norm <= self.known_size else x * (self.known_size / norm)
-
-    def shrunk(self, x: Array, threshold: float) -> Array:
-        return x * max(1 - threshold / (self.size_of(x) or math.inf), 0)
-
-    def size_of(self, x: Array) -> float:
-        return math.sqrt(squared_norm(x))
-
-    def dual_norm(self, g: Array) -> float:
-        return self.size_of(g)
+    def _split(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+        return np.sqrt([squared_norm(x)]), lambda share: share * x
 
     def structure_dimension(self, x: Array) -> int:
         return real_dimension(x, x.size if x.any() else 0)
@@ -49,10 +39,4 @@ class L2Ball(Ball):
         return [Packing(d, self.known_size, power=0.5)]
 
     def _blocks(self, x0: Array) -> Blocks:
-        return Blocks(np.array([self.size_of(x0)]), self.known_size, real_dimension(x0, x0.size))
-
-    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
-        return self._blocks(x0).tangent_cone(self.is_tight(x0), rng)
-
-    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
-        return self._blocks(x0).neighbourhood(rng)
+        return Blocks(self._split(x0)[0], self.known_size, real_dimension(x0, x0.size))

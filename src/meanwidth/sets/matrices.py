@@ -1,7 +1,7 @@
 """Signals that are matrices of low rank, flattened row by row."""
 
 import math
-from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +13,8 @@ from meanwidth.core.arrays import EPSILON, Array
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.blocks import descent_cone
 from meanwidth.sets.draws import at_mean_norm, gaussian_spectra
-from meanwidth.sets.families import Ball, Count, Sized
+from meanwidth.sets.families import BallOfParts, Count, Sized
 from meanwidth.sets.geometry import Cone, LocalSupport, Packing, doublings
-from meanwidth.sets.shrinkage import shrink_magnitudes
-from meanwidth.sets.support_curves import ball_curve, cone_curve, top_squares
 
 # Sketches start this wide and grow by this factor, while the matrix is that many times wider.
 _FIRST_SKETCH, _GROWTH = 8, 4
@@ -51,6 +49,8 @@ class Spectral(Sized):
 
     shape: Any
 
+    _curve: Callable[[Array, Any], LocalSupport]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if np.shape(self.shape) != (2,):
@@ -63,16 +63,14 @@ class Spectral(Sized):
     def singular_values(self, x: Array) -> Array:
         return np.linalg.svd(_in_its_range(x.reshape(self.shape))[1], compute_uv=False)
 
-    def rank_of(self, x: Array) -> int:
+    def part_norms(self, x: Array) -> Array:
+        """The singular values that are not zero to rounding."""
         values = self.singular_values(x)
-        return int(np.count_nonzero(values > EPSILON * max(self.shape) * values[0]))
+        return values[values > EPSILON * max(self.shape) * values[0]]
 
     def structure_dimension(self, x: Array) -> int:
-        rank = self.rank_of(x)
+        rank = self.part_norms(x).size
         return real_dimension(x, rank * (sum(self.shape) - rank))
-
-    @abstractmethod
-    def _curve(self, values: Array, weights: Any) -> LocalSupport: ...
 
     def local_support(self, g: Array) -> LocalSupport:
         return self._curve(np.linalg.svd(g.reshape(-1, *self.shape), compute_uv=False), 1.0)
@@ -83,7 +81,7 @@ class Spectral(Sized):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NuclearBall(Spectral, Ball):
+class NuclearBall(Spectral, BallOfParts):
     """The matrices of this shape whose singular values sum to at most `radius`.
 
     >>> NuclearBall(2, (2, 2)).project([3, 0, 0, 1])
@@ -97,23 +95,15 @@ class NuclearBall(Spectral, Ball):
     def nuclear_shape(self) -> tuple[int, int]:
         return self.shape
 
-    def project_flat(self, x: Array) -> Array:
+    def _split(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
         left, values, right = thin_svd(x.reshape(self.shape))
-        shrunk = shrink_magnitudes(values, self.known_size)
-        return x if shrunk is values else ((left * shrunk) @ right).ravel()
-
-    def shrunk(self, x: Array, threshold: float) -> Array:
-        left, values, right = thin_svd(x.reshape(self.shape))
-        return ((left * np.maximum(values - threshold, 0)) @ right).ravel()
+        return values, lambda shares: ((left * (shares * values)) @ right).ravel()
 
     def size_of(self, x: Array) -> float:
         return float(self.singular_values(x).sum())
 
     def dual_norm(self, g: Array) -> float:
         return float(np.linalg.norm(g.reshape(self.shape), 2))
-
-    def _curve(self, values: Array, weights: Any) -> LocalSupport:
-        return ball_curve(values, weights, 2 * self.known_size)
 
     def packings(self, d: int) -> list[Packing]:
         """On k rows or columns the norm is at most sqrt(k) times the Euclidean one."""
@@ -125,7 +115,7 @@ class NuclearBall(Spectral, Ball):
     def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
         if not self.is_tight(x0):
             return Cone.orthant(real_dimension(x0, x0.size))
-        if (rank := self.rank_of(x0)) == 0:
+        if (rank := self.part_norms(x0).size) == 0:
             return Cone.orthant(0)
         idle_shape = tuple(side - rank for side in self.shape)
         idle = real_dimension(x0, math.prod(idle_shape))
@@ -159,23 +149,11 @@ class LowRank(Spectral, Count):
             return x
         return ((left[:, :rank] * values[:rank]) @ right[:rank]).ravel()
 
-    def size_of(self, x: Array) -> int:
-        return self.rank_of(x)
-
     def largest_size(self, d: int) -> int:
         return int(min(self.shape))
 
-    def degrees_of_freedom(self, x: Array) -> int:
-        return self.structure_dimension(x)
-
     def relaxation(self, d: int) -> NuclearBall:
         return NuclearBall(None, self.shape)
-
-    def part_norms(self, x: Array) -> Array:
-        return self.singular_values(x)[: self.rank_of(x)]
-
-    def _curve(self, values: Array, weights: Any) -> LocalSupport:
-        return cone_curve(top_squares(values, weights, 2 * self.known_size))
 
     def packings(self, d: int) -> list[Packing]:
         return [Packing(min(self.known_size * max(self.shape), d))]

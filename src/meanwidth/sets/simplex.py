@@ -9,17 +9,17 @@ from numpy.random import Generator
 from meanwidth.core import validation
 from meanwidth.core.arrays import Array
 from meanwidth.sets.base import BuiltIn, ConvexSet
-from meanwidth.sets.blocks import Blocks
+from meanwidth.sets.blocks import Blocks, ShapedByBlocks
 from meanwidth.sets.descriptions import Polyhedron, SumOfNorms
 from meanwidth.sets.draws import at_mean_norm, gaussian_blocks
-from meanwidth.sets.geometry import Cone, LocalSupport, Neighbourhood, Packing
+from meanwidth.sets.geometry import LocalSupport, Packing
 from meanwidth.sets.l1 import L1Ball
 from meanwidth.sets.shrinkage import project_on_simplex
 from meanwidth.sets.support_curves import two_sided_curve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simplex(BuiltIn, ConvexSet):
+class Simplex(BuiltIn, ConvexSet, ShapedByBlocks):
     """{x : x >= 0, sum(x) = total}."""
 
     total: float = 1.0
@@ -69,9 +69,3 @@ class Simplex(BuiltIn, ConvexSet):
 
     def _blocks(self, x0: Array) -> Blocks:
         return Blocks(x0, self.total, one_sided=True, exact_total=True)
-
-    def tangent_cone(self, x0: Array, rng: Generator) -> Cone:
-        return self._blocks(x0).tangent_cone(True, rng)
-
-    def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood:
-        return self._blocks(x0).neighbourhood(rng)

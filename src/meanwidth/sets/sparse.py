@@ -88,9 +88,6 @@ class Sparse(Count):
     def largest_size(self, d: int) -> int:
         return d - len(self.keep)
 
-    def degrees_of_freedom(self, x: Array) -> int:
-        return real_dimension(x, np.count_nonzero(x))
-
     def relaxation(self, d: int) -> L1Ball:
         weights = ~np.isin(np.arange(d), self.keep) if self.keep else None
         return L1Ball(weights=weights, nonnegative=self.nonnegative)
@@ -99,7 +96,7 @@ class Sparse(Count):
         counted = np.delete(x, self.keep)
         return np.abs(counted[counted != 0])
 
-    def _curve(self, kept: Array, g: Array, weights: Any) -> LocalSupport:
+    def _curve_with(self, kept: Array, g: Array, weights: Any) -> LocalSupport:
         """A difference has 2s entries; s of each sign if the signals are nonnegative."""
         squares, s = squared_modulus(kept).sum(axis=1), self.known_size
         if not self.nonnegative:
@@ -110,13 +107,15 @@ class Sparse(Count):
 
     def local_support(self, g: Array) -> LocalSupport:
         kept = g[:, list(self.keep)]
-        return self._curve(kept.real if self.ordered else kept, np.delete(g, self.keep, 1), 1.0)
+        return self._curve_with(
+            kept.real if self.ordered else kept, np.delete(g, self.keep, 1), 1.0
+        )
 
     def sampled_local_support(self, d: int, rng: Generator) -> LocalSupport:
         g, weights = gaussian_blocks(rng, self.largest_size(d), signed=self.nonnegative)
         kept_norm = np.sqrt(2 * rng.standard_gamma(len(self.keep) / 2, (len(g), 1)))
         both = at_mean_norm(np.hstack([kept_norm, g]), d)
-        return self._curve(both[:, :1], both[:, 1:], weights)
+        return self._curve_with(both[:, :1], both[:, 1:], weights)
 
     def symmetric_superset(self) -> Self:
         return replace(self, nonnegative=False)

@@ -1,17 +1,17 @@
 """The ball of total variation."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, reciprocal
+from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel, square
 from meanwidth.sets.base import real_dimension
 from meanwidth.sets.composite import Composite
-from meanwidth.sets.families import Ball
-from meanwidth.sets.shrinkage import kept_shares, shrink_magnitudes
+from meanwidth.sets.families import BallOfParts
 from meanwidth.sets.transforms import Gradient, Term, checked_shape
 
 
@@ -60,32 +60,18 @@ class TotalVariation(Composite):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _FieldBall(Ball):
+class _FieldBall(BallOfParts):
     """Vector fields, stored a component at a time, whose lengths sum to at most `radius`."""
 
     radius: float | None
     components: int
 
-    def _lengths(self, field: Array) -> Array:
-        return _lengths(field.reshape(self.components, -1))
-
-    def project_flat(self, x: Array) -> Array:
-        lengths = self._lengths(x)
-        shares = shrink_magnitudes(lengths, self.known_size) * reciprocal(lengths)
-        return (x.reshape(self.components, -1) * shares).ravel()
-
-    def shrunk(self, x: Array, threshold: float) -> Array:
-        shares = kept_shares(self._lengths(x), None, None, threshold)
-        return (x.reshape(self.components, -1) * shares).ravel()
-
-    def size_of(self, x: Array) -> float:
-        return float(self._lengths(x).sum())
-
-    def dual_norm(self, g: Array) -> float:
-        return float(self._lengths(g).max())
+    def _split(self, x: Array) -> tuple[Array, Callable[[Array], Array]]:
+        field = x.reshape(self.components, -1)
+        return _lengths(field), lambda shares: (field * shares).ravel()
 
     def structure_dimension(self, x: Array) -> int:
-        return real_dimension(x, self.components * np.count_nonzero(self._lengths(x)))
+        return real_dimension(x, self.components * np.count_nonzero(self._split(x)[0]))
 
 
 @kernel

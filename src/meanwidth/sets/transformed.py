@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from meanwidth.core.arrays import Array
-from meanwidth.sets.base import BOUNDARY_TOLERANCE
-from meanwidth.sets.composite import Composite
+from meanwidth.sets.composite import Composite, without_specks
 from meanwidth.sets.geometry import Cone, Neighbourhood
 from meanwidth.sets.space import as_set
 from meanwidth.sets.splitting import in_field
@@ -94,19 +93,15 @@ class Transformed(Composite):
         bound = self._transform.frame_bound
         return self.within.diameter(self._transform.rows) / math.sqrt(bound) if bound else math.inf
 
-    def _coefficients(self, x0: Array) -> Array:
-        image = self._transform.forward(x0)
-        return np.where(np.abs(image) > BOUNDARY_TOLERANCE * np.abs(image).max(), image, 0)
-
     def tangent_cone(self, x0: Array, rng: Generator) -> Cone | None:
         if not self._is_rotation_of(x0):
             return None
-        return self.within.tangent_cone(self._coefficients(x0), rng)
+        return self.within.tangent_cone(without_specks(self._transform.forward(x0)), rng)
 
     def neighbourhood(self, x0: Array, rng: Generator) -> Neighbourhood | None:
         if not self._is_rotation_of(x0) or not math.isclose(self._transform.spectrum(False), 1):
             return super().neighbourhood(x0, rng)
-        return self.within.neighbourhood(self._coefficients(x0), rng)
+        return self.within.neighbourhood(without_specks(self._transform.forward(x0)), rng)
 
     def _key(self) -> tuple[Any, ...]:
         entries = tuple(self.W.flat) if isinstance(self.W, np.ndarray) else id(self.W)

@@ -55,7 +55,8 @@ def at_noise_level(problem: Problem, noise: float, start: Array | None) -> Outco
     """The least ball whose fit has a loss of `noise`, or the best fit if none does."""
     origin = _origin(problem, None)
     if not origin.score.any():
-        return solve(problem.resized(problem.ball.size_of(_least_signal(problem))))
+        least = problem.resized(math.inf).project(problem.zeros())
+        return solve(problem.resized(problem.ball.size_of(least)))
     descent = Descent(problem, origin if start is None else _origin(problem, start), noise)
     outcome = _outcome(descent, ending := finish(descent))
     if not ending.misses_noise or outcome.point.loss > noise:
@@ -63,19 +64,6 @@ def at_noise_level(problem: Problem, noise: float, start: Array | None) -> Outco
     # Even the least ball leaves less than the noise.
     radius = outcome.problem.ball.size if descent.step.parameters else 0.0
     return replace(solve(problem.resized(radius), outcome.point.x), size_is_proved=not radius)
-
-
-def at_penalty(
-    problem: Problem, penalty: float, start: Array | None, least_noise: float = 0.0
-) -> Outcome:
-    """The ball whose fit also minimises loss / 2 + penalty * norm(x)."""
-    descent = Descent(problem, _origin(problem, start))
-    descent.step.penalty, descent.least_noise = penalty, least_noise
-    return _outcome(descent, finish(descent))
-
-
-def _least_signal(problem: Problem) -> Array:
-    return problem.resized(math.inf).project(problem.zeros())
 
 
 def by_held_out_rows(
@@ -92,9 +80,10 @@ def by_held_out_rows(
         return None
     # The noise in A'r, which the penalty must hold back, grows with the root of the rows.
     growth = (posed.gain / folds[0].gain) ** 2 / math.sqrt(folds[0].scale / folds[0].gain ** 2)
-    penalty = growth * path.penalty(path.vertex(best))
-    noise = _OF_HELD_OUT * path.risk(best) * total * posed.gain**2
-    outcome = at_penalty(problem, penalty, path.signals[best] if start is None else start, noise)
+    descent = Descent(problem, _origin(problem, path.signals[best] if start is None else start))
+    descent.step.penalty = growth * path.penalty(path.vertex(best))
+    descent.least_noise = _OF_HELD_OUT * path.risk(best) * total * posed.gain**2
+    outcome = _outcome(descent, finish(descent))
     curve = {problem.ball.size_of(x): path.errors[level] for level, x in path.signals.items()}
     return outcome, selection_of(curve, folds, dataset.row_weights.mean())
 

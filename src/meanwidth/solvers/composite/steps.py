@@ -5,7 +5,6 @@ no radius, its norm is a penalty, which each step may steer until the model meet
 """
 
 import math
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -40,8 +39,11 @@ _CAUTION = 16
 _REBALANCING = 1.3
 
 
-class Step(ABC):
+class _Step:
     """The state of one search.
+
+    Its `take` returns the next x, and given `room` it steers the penalty so that the model rises by
+    that much. `inside` returns a signal of the set near the last iterate, if one is at hand.
 
     Attributes:
         start: Where the search begins.
@@ -50,6 +52,7 @@ class Step(ABC):
         is_exact: Whether each step solves its model, so that a proof costs nothing more.
         knows_gram: Whether M is A'A, so that the model is the loss itself.
         energy: (x - c)' M (x - c) for the last step.
+        parameters: Roughly how many numbers the last x was free to fit.
     """
 
     start: Point
@@ -61,33 +64,16 @@ class Step(ABC):
     penalty: float
     first_penalty: float
 
-    @abstractmethod
-    def take(self, centre: Array, score: Array, scale: float, room: float | None) -> Array:
-        """The next x. Given `room`, the penalty is steered so that the model rises by it."""
-
-    @property
-    @abstractmethod
-    def parameters(self) -> int:
-        """Roughly how many numbers the last x was free to fit."""
-
     def overshot(self, rise: float) -> bool:
         """Whether momentum has hurt, given the rise of the loss: the step opposed the movement."""
         return self._backwards
-
-    @abstractmethod
-    def inside(self, point: Point) -> Array | None:
-        """A signal of the set near the last iterate, if one is at hand."""
-
-    @abstractmethod
-    def certificate(self, point: Point) -> Certificate | None:
-        """What the last iterate proves."""
 
     def _limits(self, penalty: float, fall: float, rise: float) -> tuple[float, float]:
         low, high = self.first_penalty / _RANGE, self.first_penalty * _RANGE
         return max(penalty * fall, low), min(penalty * rise, high)
 
 
-def step_for(problem: Problem, start: Point, may_undo_filters: bool) -> Step:
+def step_for(problem: Problem, start: Point, may_undo_filters: bool) -> "DirectStep | SplitStep":
     """Split the set if it needs that, or if splitting can undo what A does to frequencies."""
     within = problem.within
     shape = shape_of(within.terms, problem.design.signal_shape)
@@ -104,7 +90,7 @@ def step_for(problem: Problem, start: Point, may_undo_filters: bool) -> Step:
     return SplitStep(problem, start, shape, spectrum)
 
 
-class DirectStep(Step):
+class DirectStep(_Step):
     """A projection, or for a sum of norms a soft threshold in a diagonal metric."""
 
     def __init__(self, problem: Problem, start: Point, column_energy: float) -> None:
@@ -192,7 +178,7 @@ def _progress(metric: Array, x: Array, centre: Array, last: Array) -> tuple[floa
     return energy, along < 0
 
 
-class SplitStep(Step):
+class SplitStep(_Step):
     """A few sweeps of splitting, in a metric that is A'A itself or its gain at each frequency."""
 
     scale, is_exact = 1.0, False
