@@ -70,6 +70,8 @@ class Design(ABC):
     """Whether every entry is in memory, so that one copy of the whole matrix is affordable."""
     explicit: bool = False
     """Whether a column costs much less than a product."""
+    tall: bool = False
+    """Whether it is dense, and has so many rows that `summarise` will give a summary."""
     products: int | None = None
     """How often a user's operator has been applied; None for any other design."""
     summarised_rows: int = 0

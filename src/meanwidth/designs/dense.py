@@ -25,7 +25,7 @@ _ROUGH_NORMS = (1e-15, 1e15)
 # second number if the matrix is stored by columns.
 _GATHER_COST, _COPY_COST = 48, 6
 # From this many rows for each column, and this many entries, a summary repays its factorisation.
-_TALL, _LEAST_SUMMARISED = 5, 2**16
+_TALL, _LEAST_SUMMARISED = 6, 2**16
 _REMEDY = "Pass A as an operator, a sparse matrix or a Dask array."
 
 
@@ -51,10 +51,10 @@ class Dense(Design):
         self.array = read_only(array)
         self.shape = array.shape
         self._by_columns = array.flags.f_contiguous
-        self._tall = len(array) >= _TALL * array.shape[1]
-        self._large = array.size > (_LARGE_IF_TALL if self._tall else _LARGE_ENTRIES)
+        self.tall = len(array) >= _TALL * array.shape[1] and array.size >= _LEAST_SUMMARISED
+        self._large = array.size > (_LARGE_IF_TALL if self.tall else _LARGE_ENTRIES)
         # Where most passes run on our own threads, idle BLAS threads would slow them down.
-        self._avoids_blas = self._large and self._tall and not self.is_complex
+        self._avoids_blas = self._large and self.tall and not self.is_complex
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
@@ -107,7 +107,7 @@ class Dense(Design):
         return Dense(self.columns(indices).T)
 
     def summarise(self, y: Array, weights: Array) -> Rows | None:
-        if not self._tall or self.array.size < _LEAST_SUMMARISED:
+        if not self.tall:
             return None
         summary = Rows(self.array, y, weights).summary()
         return summary if np.isfinite(summary.A).all() else None

@@ -24,6 +24,7 @@ class Adjusted(Design):
         self.is_complex, self.complex_signals = inner.is_complex, inner.complex_signals
         self.shape, self.dense, self.explicit = inner.shape, inner.dense, inner.explicit
         self.single_precision, self.summarised_rows = inner.single_precision, inner.summarised_rows
+        self.tall = inner.tall
         if squared_column_norms is not None:
             self.squared_column_norms = squared_column_norms
 

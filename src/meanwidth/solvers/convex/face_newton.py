@@ -20,7 +20,7 @@ from meanwidth.solvers.convex.sweeps import sweep_entries
 # Sweeps for a first guess at the face stop once one moves the fit by this share of the residual.
 # Each failed guess tightens it by a factor, and doubles the sweeps.
 _GUESS, _TIGHTENING = 2e-3, 10
-_SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 6
+_SWEEPS, _GUESSES, _NEWTON_STEPS = 25, 3, 14
 # Reduced gradients below this share of the residual are lost in the rounding of the Gram matrix.
 _NEGLIGIBLE = 1e-11
 # Cholesky pivots of unit columns below this leave too few digits, so QR takes over.

@@ -72,10 +72,9 @@ def solve_on_working_set(
 def _summarised(problem: Problem) -> Problem | None:
     """The problem on a summary of its rows, which is kept for the next fit of the same y."""
     kept: dict[str, Any] = problem.derived(_summarised, dict)
-    count, d = problem.design.shape
+    count = problem.y.size
     if kept.get("y") is not problem.y:
-        affordable = problem.budget.affords(count * d * d)
-        if not (affordable and (rows := problem.design.summarise(problem.y, np.ones(count)))):
+        if (rows := problem.design.summarise(problem.y, np.ones(count))) is None:
             return None
         problem.workspace.release(kept.get("design"))
         root = np.sqrt(rows.weights[0])
@@ -252,15 +251,14 @@ class Search:
 
     def _outgrows(self, held: int, wanted: int = 0) -> bool:
         """Whether the pool is full, or gives way to a summary of the rows that costs less."""
-        problem = self._problem
-        if full := self._pool.capacity <= min(held, problem.d - 1):
-            self._pool.clear()  # Whatever comes next needs the memory.
-        costly = problem.d <= _FEW_COLUMNS + _POOLED_COST * (held + wanted)
-        if full or (costly and problem.y.size >= _LONG_COLUMNS):
-            self.summary = _summarised(problem)
-        if self.summary:
-            self._pool.clear()
-        return full or self.summary is not None
+        problem, (rows, d) = self._problem, self._problem.design.shape
+        may_summarise = problem.design.tall and problem.budget.affords(rows * d * d)
+        costly = rows >= _LONG_COLUMNS and d <= _FEW_COLUMNS + _POOLED_COST * (held + wanted)
+        if not (self._pool.capacity <= min(held, d - 1) or (costly and may_summarise)):
+            return False
+        self._pool.clear()  # Whatever comes next needs the memory.
+        self.summary = _summarised(problem) if may_summarise else None
+        return True
 
     def _drop_unused(self) -> None:
         self._pool.keep(self._point.x[self._pool.indices] != 0)
