@@ -52,31 +52,31 @@ class Dense(Design):
         self.shape = array.shape
         self._by_columns = array.flags.f_contiguous
         self.tall = len(array) >= _TALL * array.shape[1] and array.size >= _LEAST_SUMMARISED
-        self._large = array.size > (_LARGE_IF_TALL if self.tall else _LARGE_ENTRIES)
-        # Where most passes run on our own threads, idle BLAS threads would slow them down.
-        self._avoids_blas = self._large and self.tall and not self.is_complex
+        # Its passes run on our own threads, which idle BLAS threads would slow down.
+        least = _LARGE_IF_TALL if self.tall else _LARGE_ENTRIES
+        self._large_and_real = array.size > least and not self.is_complex
 
     def forward(self, x: Array) -> Array:
         if x.ndim == 1 and self.array.size > 2 * CACHED_ENTRIES:
             if (_COPY_COST if self._by_columns else _GATHER_COST) * np.count_nonzero(x) < x.size:
                 support = np.flatnonzero(x)
                 return _product(self.columns(support).T, x[support])
-            if x.dtype == self.dtype and self._avoids_blas:
+            if x.dtype == self.dtype and self._large_and_real:
                 return row_kernels.product(self.array, x)
         return _product(self.array, x)
 
     def adjoint(self, r: Array) -> Array:
         if self.is_complex:
             return _product(self.array.T, r.conj()).conj()
-        if r.ndim == 1 and r.dtype == float and self._avoids_blas:
+        if r.ndim == 1 and r.dtype == float and self._large_and_real:
             return row_kernels.product(self.array.T, r)
         return _product(self.array.T, r)
 
     def screened(self) -> Design:
-        if not self._large or self.is_complex:
+        if not self._large_and_real:
             return self
         twin = copy.copy(self)
-        twin._avoids_blas = twin._wants_copy = True
+        twin._wants_copy = True
         return twin
 
     def rough(self) -> Design:

@@ -47,17 +47,13 @@ def measure_columns(
     matrix: Array, weights: Array, centre: Array, out: Array, rough: Array | None
 ) -> None:
     """out_j += sum_i weights_i |M_ij - centre_j|^2, and M - centre in bfloat16 if asked for."""
-    for i in range(0, len(matrix) - 1, 2):  # Two rows share each reading of `centre` and `out`.
-        upper, lower, of_upper, of_lower = matrix[i], matrix[i + 1], weights[i], weights[i + 1]
+    for i in range(len(matrix)):
+        row, weight = matrix[i], weights[i]
         for j in range(out.size):
-            above, below = upper[j] - centre[j], lower[j] - centre[j]
-            out[j] += of_upper * square(above) + of_lower * square(below)
+            deviation = row[j] - centre[j]
+            out[j] += weight * square(deviation)
             if rough is not None:
-                rough[i, j], rough[i + 1, j] = _narrow(above), _narrow(below)
-    for j in range(out.size * (len(matrix) % 2)):
-        out[j] += weights[-1] * square(matrix[-1, j] - centre[j])
-        if rough is not None:
-            rough[-1, j] = _narrow(matrix[-1, j] - centre[j])
+                rough[i, j] = _narrow(deviation)
 
 
 @kernel

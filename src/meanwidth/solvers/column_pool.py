@@ -5,8 +5,7 @@ from weakref import ref
 
 import numpy as np
 
-from meanwidth.core.arrays import Array, blocks
-from meanwidth.core.jit import kernel, square
+from meanwidth.core.arrays import Array, blocks, reciprocal
 from meanwidth.core.threads import in_bands
 from meanwidth.designs import Design
 from meanwidth.designs.gram import add_products_in_bands, mirror
@@ -132,7 +131,9 @@ class ColumnPool:
             own, units, lengths = indices[band], self._columns[old:][band], norms[band]
             for block in blocks(len(own), rows, _BLOCK_ENTRIES):
                 fetched = np.ascontiguousarray(self._design.columns(own[block]))
-                _normalise(fetched, units[block], lengths[block])
+                parts = fetched.view(float)
+                lengths[block] = np.sqrt(np.einsum("ij,ij->i", parts, parts))
+                np.multiply(fetched, reciprocal(lengths[block, None]), out=units[block])
 
         # The products of a user's operator may not be safe to run side by side.
         in_bands(fetch, len(indices), _FETCH_COST * len(indices) * rows * self._design.dense)
@@ -176,15 +177,3 @@ def _enlarged(used: Array, shape: tuple[int, int]) -> Array:
     storage = np.empty(shape, used.dtype)
     storage[: used.shape[0], : used.shape[1]] = used
     return storage
-
-
-@kernel
-def _normalise(columns: Array, out: Array, norms: Array) -> None:
-    for k in range(len(columns)):
-        column, unit, total = columns[k], out[k], 0.0
-        for i in range(column.size):
-            total += square(column[i])
-        norms[k] = np.sqrt(total)
-        scale = 1 / norms[k] if total else 0.0
-        for i in range(column.size):
-            unit[i] = scale * column[i]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csc_array
 
-from meanwidth.core.arrays import Array, blocks, inner, largest, reciprocal, squared_norm
+from meanwidth.core.arrays import Array, blocks, inner, reciprocal, squared_norm
 from meanwidth.core.jit import kernel
 from meanwidth.designs import Dense, Design
 from meanwidth.designs.base import StoredColumns
@@ -12,7 +12,12 @@ from meanwidth.designs.gram import add_products
 from meanwidth.designs.sparse import SparseMatrix
 from meanwidth.models.duality import gap, gap_is_small
 from meanwidth.models.problem import Point, Problem
-from meanwidth.solvers.convex.block_descent import Blocks, bound_curvatures, sweep_blocks
+from meanwidth.solvers.convex.block_descent import (
+    Blocks,
+    bound_curvatures,
+    sweep_blocks,
+    working_blocks,
+)
 from meanwidth.solvers.roles import Refined
 
 # A problem that needs more steps, or more sweeps for one step, is better left to exact solves.
@@ -20,11 +25,8 @@ _MAX_STEPS, _MAX_SWEEPS, _MAX_HALVINGS = 40, 500, 40
 # A step is solved to this share of the relative gap to the power 3/2, which keeps the convergence
 # superlinear, and at the end to the second share of the tolerance.
 _FORCING, _FINEST = 0.03, 0.1
-# A block is admitted if its score is this share of the multiplier or, without one, of the largest
-# score. A round admits twice as many as are in use, or the third number.
-_NEAR_MISS, _STRONG, _LEAST_BATCH = 0.9, 0.3, 100
-# The working set is kept once the blocks that want to enter are below this share of those in use.
-_FEW_VIOLATORS = 0.1
+# A round admits this multiple of the blocks in use, or the second number.
+_GROWTH, _LEAST_BATCH = 2, 100
 # With this many rows for each column, sweeps run on a factor of the Gram matrix. That is summed
 # over the second number of rows at a time, which stay in the cache.
 _TALL, _CACHED_ROWS = 30, 1024
@@ -100,19 +102,10 @@ class _WorkingSet:
     """
 
     def __init__(self, problem: Problem, x: Array, score: Array, multiplier: float) -> None:
-        self._problem, parts = problem, problem.sum_of_norms
-        used = parts.norms(x) > 0
-        costs = np.ones(used.size) if parts.weights is None else parts.weights
-        strengths, in_use = np.where(used, 0, parts.norms(score) / costs), np.count_nonzero(used)
-        self.is_growing = np.count_nonzero(strengths > multiplier) > _FEW_VIOLATORS * in_use
-        near = np.flatnonzero(strengths > (_NEAR_MISS * multiplier or _STRONG * strengths.max()))
-        used[near[largest(strengths[near], max(2 * int(in_use), _LEAST_BATCH))]] = True
-        self._costs, self.members = costs[used], np.flatnonzero(used)
-        self._edges = np.arange(self.members.size + 1)
-        if (labels := parts.group_of) is not None:
-            members = np.flatnonzero(used[labels])
-            self.members = members[np.argsort(labels[members], kind="stable")]
-            self._edges = np.flatnonzero(np.diff(labels[self.members], prepend=-1, append=-1))
+        self._problem = problem
+        self.members, self._edges, self._costs, self.is_growing = working_blocks(
+            problem, x, score, multiplier, _LEAST_BATCH, _GROWTH
+        )
         self._columns = values, rows, starts = problem.design.stored_columns(self.members)[:3]
         shape = problem.y.size, self.members.size
         if rows is None:

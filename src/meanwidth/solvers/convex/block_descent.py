@@ -19,11 +19,10 @@ _MAX_ROUNDS = 40
 _ROUGH_GAP, _ROUGH_SWEEPS = 0.5, 20
 # A problem that needs more sweeps than this to finish is better left to another method.
 _FINAL_SWEEPS = 500
-# Solves become final once the blocks that violate their optimality conditions are below this share
-# of those in use.
+# The working set is kept once the blocks that want to enter are below this share of those in use.
 _FEW_VIOLATORS = 0.1
-# Blocks that would be violators at this share of the multiplier are kept at hand.
-_NEAR_MISS = 0.9
+# A block is admitted if its score is this share of the multiplier or, without one, of the largest.
+_NEAR_MISS, _STRONG = 0.9, 0.3
 # A round admits as many blocks as are in use. The first admits this many, or enough to fill this
 # share of the rows.
 _LEAST_BATCH, _BATCH_SHARE = 4, 1 / 8
@@ -48,6 +47,28 @@ def is_sum_of_norms(problem: Problem) -> bool:
     return norms.radius > 0 and (norms.weights is None or bool(norms.weights.all()))
 
 
+def working_blocks(
+    problem: Problem, x: Array, score: Array, multiplier: float, least_batch: int, growth: int = 1
+) -> tuple[Array, Array, Array, bool]:
+    """The blocks that x uses, and `growth` times as many that have most to offer.
+
+    Returns their columns block by block, the edges between blocks, the cost of each, and whether
+    many blocks outside x break their optimality conditions.
+    """
+    parts = problem.sum_of_norms
+    used = parts.norms(x) > 0
+    costs = np.ones(used.size) if parts.weights is None else parts.weights
+    strengths, in_use = np.where(used, 0, parts.norms(score) / costs), int(used.sum())
+    is_growing = np.count_nonzero(strengths > multiplier) > _FEW_VIOLATORS * in_use
+    near = np.flatnonzero(strengths > (_NEAR_MISS * multiplier or _STRONG * strengths.max()))
+    used[near[largest(strengths[near], max(growth * in_use, least_batch))]] = True
+    labels = np.arange(problem.d) if parts.group_of is None else parts.group_of
+    members = np.flatnonzero(used[labels])
+    members = members[np.argsort(labels[members], kind="stable")]
+    edges = np.flatnonzero(np.diff(labels[members], prepend=-1, append=-1))
+    return members, edges, costs[used], bool(is_growing)
+
+
 def block_descent(problem: Problem, start: Point) -> Refined:
     """Minimise over {sum_b c_b |x_b| <= R} on a working set of blocks, with no Gram matrix.
 
@@ -56,32 +77,20 @@ def block_descent(problem: Problem, start: Point) -> Refined:
     multiplier m is updated after each sweep. Tseng and Yun (2009) analyse such block steps. A
     penalty on the norm is a floor under m.
     """
-    ball, design, norms = problem.ball, problem.design, problem.sum_of_norms.norms
-    _, group_of, weights, _ = problem.sum_of_norms
-    block_of = np.arange(problem.d) if group_of is None else group_of
-    costs = np.ones(block_of.max() + 1) if weights is None else weights
+    ball, design, count = problem.ball, problem.design, problem.sum_of_norms.norms(start.x).size
     point, final, rough_design = start, False, design.rough()
     multiplier = max(inner(start.score, start.x), 0) / ball.known_size if start.x.any() else 0.0
     multiplier = problem.penalty or multiplier
-    first_batch = max(int(_BATCH_SHARE * min(design.shape) * costs.size / problem.d), _LEAST_BATCH)
+    first_batch = max(int(_BATCH_SHARE * min(design.shape) * count / problem.d), _LEAST_BATCH)
     room = max(pool_capacity(design), problem.d // 2) if design.dense else problem.d
     for _ in range(_MAX_ROUNDS):
         exact = final or problem.is_complex or (point is start and multiplier > 0)
-        strength = norms(point.score if exact else rough_design.adjoint(point.residual)) / costs
-        used = norms(point.x) > 0
-        strength[used] = 0
-        in_use, violators = int(used.sum()), int((strength > multiplier).sum())
-        final = final or (in_use > 0 and violators <= max(2, _FEW_VIOLATORS * in_use))
-        near = np.flatnonzero(strength > _NEAR_MISS * multiplier)
-        used[near[largest(strength[near], max(in_use, first_batch))]] = True
-
-        members = np.flatnonzero(used[block_of])
-        members = members[np.argsort(block_of[members], kind="stable")]
-        if not 0 < members.size <= room:
+        score = point.score if exact else rough_design.adjoint(point.residual)
+        *blocks, growing = working_blocks(problem, point.x, score, multiplier, first_batch)
+        if not 0 < blocks[0].size <= room:
             break
-        point, multiplier, settled = _solve_on(
-            problem, point, members, block_of[members], costs[used], multiplier, final
-        )
+        final = final or not growing
+        point, multiplier, settled = _solve_on(problem, point, blocks, multiplier, final)
         if final:
             on_boundary = multiplier > problem.penalty and settled
             stretch = ball.known_size / (ball.size_of(point.x) or 1.0) if on_boundary else 1
@@ -95,17 +104,10 @@ def block_descent(problem: Problem, start: Point) -> Refined:
 
 
 def _solve_on(
-    problem: Problem,
-    point: Point,
-    members: Array,
-    labels: Array,
-    costs: Array,
-    multiplier: float,
-    final: bool,
+    problem: Problem, point: Point, blocks: list[Array], multiplier: float, final: bool
 ) -> tuple[Point, float, bool]:
-    radius = problem.ball.known_size
+    (members, edges, costs), radius = blocks, problem.ball.known_size
     columns = problem.design.stored_columns(members)
-    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
     entries, residual = point.x[members], point.residual.copy()
     curvatures = problem.design.squared_column_norms[members[edges[:-1]]]
     if members.size > costs.size:

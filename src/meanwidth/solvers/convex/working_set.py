@@ -1,7 +1,7 @@
 """The outer loop that the polyhedral solvers share: solve on few columns, then admit more.
 
-`block_descent` has a shorter loop of its own. It keeps no pool, since it needs no Gram matrix and
-leaves sparse columns sparse, and it has no face on which to solve exactly.
+Sums of norms choose their columns by `working_blocks` instead. They keep no pool, since they need
+no Gram matrix and leave sparse columns sparse, and they have no face on which to solve exactly.
 """
 
 from dataclasses import replace
@@ -10,17 +10,11 @@ from typing import Any
 import numpy as np
 
 from meanwidth.core.arrays import Array, inner, largest, squared_norm
-from meanwidth.core.jit import kernel
 from meanwidth.designs import Dense
 from meanwidth.models.duality import ORTHOGONAL, gap_is_closed, without_rounding
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.column_pool import shared_pool
-from meanwidth.solvers.convex.polyhedron import (
-    Polyhedron,
-    polyhedron_of,
-    reduced_gradient,
-    reduced_gradients,
-)
+from meanwidth.solvers.convex.polyhedron import polyhedron_of, reduced_gradients
 from meanwidth.solvers.convex.restricted import InnerSolver, Restricted
 from meanwidth.solvers.convex.ties import has_tie
 from meanwidth.solvers.roles import Refined
@@ -91,7 +85,8 @@ class Search:
     def __init__(self, problem: Problem, start: Point) -> None:
         self._problem, self._region, self._point = problem, polyhedron_of(problem), start
         self._pool = shared_pool(problem)
-        self._multiplier, self._violators, self._proved = problem.penalty, 0, False
+        self._multiplier, self._proved = problem.penalty, False
+        self._violators, self._gains = np.empty(0, np.intp), np.empty(0)
         self.summary: Problem | None = None
 
     def begin(self, roughly: InnerSolver | None) -> bool:
@@ -100,15 +95,17 @@ class Search:
             return False
         rough = self._problem.design.rough()
         if roughly is None:
-            return self._admit(self._screen(self._point.score, self._multiplier))
+            self._screen(self._point.score, self._multiplier)
+            return self._admit()
         # If there is a multiplier, its estimate has computed the exact correlations already.
         known = self._multiplier != 0 and self._point.x.any()
         for _ in range(_MAX_ROUNDS):
             correlations = self._point.score if known else rough.adjoint(self._point.residual)
-            scores, known = self._screen(correlations, self._multiplier), False
-            if self._violators <= max(_FEW, _FEW_PER_USED * np.count_nonzero(self._point.x)):
+            self._screen(correlations, self._multiplier)
+            known = False
+            if self._violators.size <= max(_FEW, _FEW_PER_USED * np.count_nonzero(self._point.x)):
                 return self._gather_near_misses(correlations)
-            if not (self._admit(scores, exact=False) and self._solve(roughly, approximate=False)):
+            if not (self._admit(exact=False) and self._solve(roughly, approximate=False)):
                 break
         return False
 
@@ -116,20 +113,22 @@ class Search:
         """Solve and admit until the gap closes or no violator is left; return the last solve."""
         problem, refinements = self._problem, 0
         for _ in range(_MAX_ROUNDS):
-            costly = may_approximate and self._violators > 0 and self._pool.gram_cost > _COSTLY_GRAM
+            growing = self._violators.size > 0
+            costly = may_approximate and growing and self._pool.gram_cost > _COSTLY_GRAM
             if not (part := self._solve(exactly, approximate=costly)):
                 break
             if part.approximate:
                 self._point = problem.at(self.inside())
             is_last, self._proved = refinements == _MAX_REFINEMENTS, self._is_proved()
             done = is_last or self._proved
-            if not part.approximate and (done or not self._violators):
+            if not part.approximate and (done or not growing):
                 done &= self._settle(is_last)
             if done:
                 return part
-            if not self._admit(self._screen(self._point.score, self._multiplier)):
+            self._screen(self._point.score, self._multiplier)
+            if not self._admit():
                 break
-            refinements = 0 if self._violators else refinements + 1
+            refinements = 0 if self._violators.size else refinements + 1
         return None
 
     def conclusion(self, part: Restricted) -> Refined:
@@ -188,13 +187,13 @@ class Search:
         self._multiplier = part.multiplier
         return part if solved else None
 
-    def _screen(self, correlations: Array, multiplier: float) -> Array:
+    def _screen(self, correlations: Array, multiplier: float) -> None:
+        """Find the violators, and what each would gain on its own."""
         design, rounding = self._problem.design, ORTHOGONAL * self._point.loss**0.5
-        columns = (design.squared_column_norms, design.column_magnitudes, self._pool.indices)
-        scores, self._violators = _scores(
-            correlations, self._region, multiplier, rounding, *columns
-        )
-        return scores
+        rates = reduced_gradients(self._problem.zeros(), correlations, self._region, multiplier)
+        rates[self._pool.indices] = 0
+        self._violators = np.flatnonzero(np.abs(rates) > rounding * design.column_magnitudes)
+        self._gains = np.abs(rates[self._violators]) * design.inverse_column_norms[self._violators]
 
     def _settle(self, is_last: bool) -> bool:
         """Move x into the set, and return whether the residual that was updated is still its own.
@@ -220,7 +219,7 @@ class Search:
         it may stay open at the exact optimum.
         """
         problem, point = self._problem, self._point
-        if (closed := gap_is_closed(problem, point)) or self._violators:
+        if (closed := gap_is_closed(problem, point)) or self._violators.size:
             return closed
         ideal = point.score - reduced_gradients(
             point.x, point.score, self._region, self._multiplier
@@ -231,14 +230,14 @@ class Search:
     def _gather_near_misses(self, correlations: Array) -> bool:
         """Trade pooled columns that are far from being violators for others that are near."""
         multiplier, pooled = NEAR_MISS * self._multiplier, self._pool.indices
-        scores = self._screen(correlations, multiplier)
+        self._screen(correlations, multiplier)
         near = np.abs(correlations[pooled]) >= multiplier * self._region.costs[pooled]
         self._pool.keep(near | (self._point.x[pooled] != 0))
-        return self._admit(scores)
+        return self._admit()
 
-    def _admit(self, scores: Array, exact: bool = True) -> bool:
+    def _admit(self, exact: bool = True) -> bool:
         """Pool a batch of the violators, dropping unused ones if room is short."""
-        pool, count = self._pool, min(self._violators, self._batch_size(exact))
+        pool, count = self._pool, min(self._violators.size, self._batch_size(exact))
         if not self._problem.budget.affords(_ROUND_COST * count * self._problem.y.size):
             return False
         if len(pool) + count > pool.capacity:
@@ -246,7 +245,7 @@ class Search:
         if count and self._outgrows(len(pool), count):
             return False
         if count:
-            pool.add(largest(scores, min(count, pool.capacity - len(pool))))
+            pool.add(self._violators[largest(self._gains, min(count, pool.capacity - len(pool)))])
         return True
 
     def _outgrows(self, held: int, wanted: int = 0) -> bool:
@@ -270,28 +269,3 @@ class Search:
             return max(_LEAST_BATCH, rows)
         share = _SHARE_IF_ALL_USED if exact and support == len(self._pool) else _SUPPORT_SHARE
         return int(max(_LEAST_BATCH, min(_ROW_SHARE * rows, _COLUMN_SHARE * d), share * support))
-
-
-@kernel
-def _scores(
-    correlations: Array,
-    region: Polyhedron,
-    multiplier: float,
-    rounding: float,
-    squared_norms: Array,
-    magnitudes: Array,
-    pooled: Array,
-) -> tuple[Array, int]:
-    """What each column outside the pool would gain on its own, and how many would gain."""
-    scores, violators = np.empty(correlations.size), 0
-    for j in range(scores.size):
-        price = multiplier * region.costs[j]
-        rate = reduced_gradient(0.0, correlations[j], region.lower[j], region.upper[j], price)
-        # Distinct scores for the rest keep their selection quick.
-        violates = abs(rate) > rounding * magnitudes[j]
-        scores[j] = rate * rate / squared_norms[j] if violates else -1.0 - j
-    for j in pooled:
-        scores[j] = -np.inf
-    for j in range(scores.size):
-        violators += scores[j] >= 0
-    return scores, violators
