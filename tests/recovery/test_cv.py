@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 
 import meanwidth as mw
@@ -123,3 +124,10 @@ def test_a_chosen_count_of_genes_predicts_new_rows():
         chosen = mw.recover(A[rows], y[rows], mw.Sparse(), intercept=True)
         errors.append(np.mean((y[test] - chosen.predict(A[test])) ** 2))
     assert np.mean(errors) < 0.55 * y.var()
+
+
+def test_a_logistic_radius_is_found_among_large_raw_columns():
+    X, y = load_breast_cancer(return_X_y=True)
+    fit = mw.recover(X[:, :10], y, mw.L1Ball(), model="logistic", intercept=True)
+    assert fit.status == "optimal" and fit.selection.sizes[1] < 1
+    assert fit.selection.risks.min() < 0.3 * fit.selection.risks[0]

@@ -116,6 +116,8 @@ def _first_radius(problem: Problem, outcome: Outcome) -> float:
     if not (size := ball.size_of(point.score)):
         return 0.0
     direction = ball.resized(size / fold.d).project_flat(point.score)
+    # The line search first tries a step of 1, which must not throw z far beyond its range.
+    direction = direction / (np.abs(fold.forward(direction)).max() or 1.0)
     length = fold.best_step(point.z, change := fold.forward(direction))
     # Where the direction separates two classes, the exact step would be endless.
     while not fold.is_quadratic and fold.loss(point.z + length * change) < point.loss / 2:
