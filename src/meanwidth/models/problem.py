@@ -232,10 +232,6 @@ class Point:
         if residual is not None:
             self.residual = residual
 
-    def moved(self, problem: Problem, x: Array) -> "Point":
-        """The next start along a path. A solver's own kind of point may hand on its work to it."""
-        return Point(problem, x)
-
     def restated(self, problem: Problem) -> "Point":
         """The same x with its products, for a problem that differs only in its set and penalty."""
         point, known = Point(problem, self.x), vars(self)

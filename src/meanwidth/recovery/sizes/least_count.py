@@ -23,8 +23,8 @@ def least_count(trials: Trials) -> Outcome:
     larger answer, and is given up only after a full search.
     """
     problem = trials.problem
-    fitting = _grow(trials, search=not trials.has_convex_loss)
-    if trials.has_convex_loss and _parameters(fitting) > _CROWDED * problem.equations:
+    fitting = _grow(trials, search=not problem.likelihood.convex)
+    if problem.likelihood.convex and _parameters(fitting) > _CROWDED * problem.equations:
         trials.x = None
         searched = _grow(trials, search=True)
         fitting = min(fitting, searched, key=lambda o: (not _explains(o), _size(o)))

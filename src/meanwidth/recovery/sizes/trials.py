@@ -29,7 +29,6 @@ class Trials:
     ) -> None:
         self.problem, self._report = problem, report
         self.x = start
-        self.has_convex_loss = problem.likelihood.convex
         self._last: tuple[float, Point | None] = (0, None)
         self._losses: dict[float, float] = {}
 

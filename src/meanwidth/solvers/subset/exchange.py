@@ -1,17 +1,15 @@
 """The quick search for a best subset: forward selection, swaps, and growing and shrinking."""
 
-from functools import lru_cache
-
 import numpy as np
 
-from meanwidth.core.arrays import Array, squared_norm
+from meanwidth.core.arrays import squared_norm
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.roles import Refined
 from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
 from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN
 from meanwidth.solvers.subset.stopping import is_decisive, is_tied, noise_gain
-from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, SETTLING
+from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
 
 # Fetching fewer columns than this, or than this share of all, saves less than a round costs.
 _BATCH, _BATCH_SHARE = 32, 1 / 8
@@ -20,7 +18,7 @@ _BATCH, _BATCH_SHARE = 32, 1 / 8
 _CHEAP_GRAM = 2**21
 _BATCHES_IN_POOL = 8
 _MAX_ROUNDS = 100
-# While a round gains this share of the loss, new columns pay better than excursions do.
+# While a round gains this share of the loss, new columns pay better than overshooting s does.
 _BRISK = 0.2
 # Columns are coherent if more of them than this lies in the span of the support, beyond chance.
 _COHERENT = 0.05
@@ -42,7 +40,7 @@ def exchange(problem: Problem, start: Point) -> Refined:
     for rounds in range(_MAX_ROUNDS):
         before, rounding = point.loss, problem.loss_rounding(point.loss)
         brisk_loss = (1 - _BRISK) * before
-        fit = search.run(_excursions(search.s), enough=0.0 if search.complete else brisk_loss)
+        fit = search.run(enough=0.0 if search.complete else brisk_loss)
         if fit.point.loss <= before + rounding:
             point = fit.point
         size, remainders = fit.rises.size, fit.remainders[fit.remainders > -np.inf]
@@ -80,15 +78,6 @@ def _batch_size(problem: Problem) -> int:
     return max(problem.column_count.size, min(_BATCH, int(_BATCH_SHARE * d) + 1))
 
 
-@lru_cache(maxsize=256)
-def _excursions(s: int) -> Array:
-    """Trials that settle at s, and then overshoot it by 2, 6, 18, ... up to half as much again."""
-    excesses = [0, 2]
-    while 3 * excesses[-1] <= s // 2:
-        excesses.append(3 * excesses[-1])
-    return np.array([(0, 0, excess) for excess in excesses])
-
-
 def _beyond_gram(problem: Problem, search: PooledSearch, fit: PoolFit, best: Point) -> bool:
     """Whether columns too nearly dependent for a Gram matrix may hold a better fit."""
     # Such columns help only by cancelling, which nonnegative coefficients cannot do.
@@ -114,5 +103,5 @@ def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit) -> bool:
     if not (suspects := suspects & (inverse_norms(problem) > 0)).any():
         return False
     search.admit(1.0 * suspects, _BATCH)
-    fit = search.run(SETTLING[:1])
+    fit = search.run()
     return is_tied(problem, fit.rises, fit.costs)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from meanwidth.recovery.driver import Outcome
 from meanwidth.recovery.sizes.by_penalty import at_noise_level
-from meanwidth.recovery.sizes.least_radius.linear import rise
+from meanwidth.recovery.sizes.least_radius.newton import rise
 from meanwidth.recovery.sizes.least_radius.phase import rise_and_fall
 from meanwidth.recovery.sizes.trials import Trials
 from meanwidth.solvers.composite.descent import by_products, may_settle
