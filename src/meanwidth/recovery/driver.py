@@ -105,7 +105,7 @@ def solve_nearby(problem: Problem, neighbour: Array | Point) -> Outcome:
     if cold.is_proved:
         return cold
     warm = solve(problem, neighbour, only_start=True, prove=False)
-    if warm.point.loss >= cold.point.loss:
+    if warm.point.loss >= cold.point.loss - problem.loss_rounding(cold.point.loss):
         return cold
     return replace(
         warm, bound=cold.bound, stopped=cold.stopped, attempts=cold.attempts + warm.attempts
