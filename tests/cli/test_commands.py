@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -139,6 +140,16 @@ def test_study(meanwidth):
     assert [cell["n"] for cell in meanwidth(f"{command} --json").json["cells"]] == [20, 40, 80, 160]
 
 
+def test_the_bundled_studies_are_listed(meanwidth):
+    assert re.search(r"^l1-linear +\w", meanwidth("study --list").out, re.MULTILINE)
+
+
+@pytest.mark.parametrize("command", ["study l1-linear", "rates --dim 9 --n 9 --sigma 1"])
+def test_ctrl_c_gives_status_130(meanwidth, monkeypatch, command):
+    monkeypatch.setattr(mw, command.split()[0], mock.Mock(side_effect=KeyboardInterrupt))
+    assert not meanwidth(command, 130).out
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -151,6 +162,7 @@ def test_study(meanwidth):
         ("rates --set l1:1 --dim 10 --n 0 --sigma 1", "--n"),
         ("rates --set l1:1 --dim 10 --n 5 --sigma 1 --model phase", "signal_norm"),
         ("diagnose gone.npy", "gone.npy"),
+        ("study", "--list"),
         ("study gone.toml", "gone.toml"),
         ("study bad.toml", "trails"),
         ("study bad.toml --report bad.toml", "is an input"),

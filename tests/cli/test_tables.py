@@ -114,3 +114,12 @@ def test_the_credit_data_as_shipped(meanwidth):
     fit = meanwidth(f"recover {path} --target Balance --set sparse:4 --json").json
     # These are the best four in James, Witten, Hastie and Tibshirani (2013), table 6.1.
     assert [fit["names"][j] for j in fit["support"]] == ["Income", "Limit", "Cards", "Student=Yes"]
+
+
+def test_stored_categories_keep_their_order_and_are_diagnosed(meanwidth):
+    drug = pd.Categorical(TABLE.drug, ["both", "unused", "None", "aspirin"])
+    TABLE[["age", "y"]].assign(drug=drug).to_parquet("t.parquet")
+    fit = meanwidth("recover t.parquet --target y --json", None).json
+    assert fit["names"] == ["age", "drug=None", "drug=aspirin"]
+    diagnosis = meanwidth("diagnose t.parquet --drop y --set groupsparse:1 --json", 1).json
+    assert diagnosis["shape"] == [40, 4]
