@@ -297,3 +297,5 @@ def test_a_sparse_signal_under_a_very_tall_operator():
 def test_a_start_of_far_too_large_a_scale():
     A, y, x0 = problem(200, 20, model="phase", field=complex)
     assert error(recover(A, y, start=1e20 * (x0 + 1)), x0) < 1e-6
+    A, x0 = A.real, abs(x0)
+    assert error(recover(A, (A @ x0) ** 2, mw.NonNegative(), start=1e20 * (x0 + 1)), x0) < 1e-6

@@ -1,6 +1,5 @@
 """`recover` for a design that is a scan, whose frames are too many to hold as a `Problem` does."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -116,6 +115,6 @@ def _start(value: Any, scan: Ptychography) -> Array | None:
     if value is None:
         return None
     start = validation.finite_array("start", value)
-    if start.size != math.prod(scan.signal_shape):
+    if start.size != scan.shape[1]:
         raise ValueError(f"start has shape {start.shape}, but x has shape {scan.signal_shape}")
     return start if start.any() else None  # No gradient leads away from zero.

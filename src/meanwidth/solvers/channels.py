@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import i0e
+import scipy
 
 from meanwidth.core.arrays import Array
 from meanwidth.core.jit import kernel, modulus
@@ -43,7 +43,8 @@ def modulus_log_likelihood(moduli: Array, noise: Array, guesses: Array, variance
     """The log-likelihood of each row of guesses, less a constant; halved if they are complex."""
     sizes, precisions = np.abs(guesses), 1 / (float(variance) + noise)
     q = sizes * (moduli * precisions).astype(np.float32)
-    rest = np.log(i0e(2 * q)) / 2 if guesses.dtype.kind == "c" else -np.log(1 + np.tanh(q))
+    is_real = np.isrealobj(guesses)  # Then q + rest is log cosh q, and otherwise log I0(2 q) / 2.
+    rest = -np.log(1 + np.tanh(q)) if is_real else np.log(scipy.special.i0e(2 * q)) / 2
     return (q + rest).sum(axis=1) - np.vecdot(sizes**2, precisions / 2)
 
 

@@ -94,7 +94,6 @@ def _needs_projections(problem: Problem) -> bool:
         return False  # Thousands of iterative projections would cost more than they could gain.
     frame = balanced(problem)
     transform = frame.spectrum is not None and problem.n > frame.live
-    within = problem.within
     return (transform or not within.is_subspace) and can_whiten(problem, within.ignores_units)
 
 

@@ -18,8 +18,8 @@ _STEPS, _DAMPING = 30, 0.7
 # The widths of the beams, one for each round. With fewer measurements than it takes to name a
 # support, success is rare, and only the second number of rounds is tried.
 _WIDTHS, _LONG_SHOT = (16, 128, 512, 2048, 8192, 32768), 4
-# A beam takes at most this many multiplications, of which a guess costs at least the second number.
-_BEAM_WORK, _GUESS_WORK = 2**35, 2**17
+# A beam takes at most this many multiplications, and its guesses the second number of entries.
+_BEAM_WORK, _BEAM_ENTRIES = 2**36, 2**22
 # A batch has at most this many runs, which hold at most the second number of entries.
 _RUNS, _BATCH_ENTRIES = 64, 2**19
 # Guessed entries take this share of the power at most, and have these log odds of being in use.
@@ -28,9 +28,10 @@ _MOST_PINNED, _CERTAIN = 0.81, 20.0
 _FOUND = 2e-3
 # Correlated columns can make a run diverge, so its power is held below this many times y's.
 _DIVERGED = 100.0
-# Runs whose uncertainties stay within this share of each other have all met the noise, and so have
-# this many batches that tie for the least.
-_AGREED, _TIES = 0.01, 4
+# Runs whose uncertainties stay within this share of each other have all met the noise.
+_AGREED = 0.01
+# The search ends once this many batches have found the best estimate, to within this cosine.
+_CONFIRMED, _SAME = 5, 0.8
 # A batch's best run is proposed unless its uncertainty exceeds the least so far by this factor.
 _COMPETITIVE = 1.3
 # Refining in a ball is slow and finds little that is new, so later batches must do this well.
@@ -54,15 +55,18 @@ def gamp(problem: Problem) -> Iterator[Array]:
     of equal magnitudes have no large entries, so a real guess is also run under a prior for those.
     """
     amplitudes = Amplitudes.of(balanced(problem), problem)
-    variances: list[float] = []
+    found: list[Array] = []
+    least, best = math.inf, problem.zeros()
     for guesses, prior in _batches(problem, amplitudes):
         c, variance = _best_run(problem, amplitudes, prior, guesses)
-        bar = _PROMISING if problem.convex_set and len(variances) > 1 else _COMPETITIVE
-        if variance < bar * min(variances, default=math.inf):
+        bar = _PROMISING if problem.convex_set and len(found) > 1 else _COMPETITIVE
+        found.append(c / (np.linalg.norm(c) or 1))
+        if variance < bar * least or abs(np.vdot(found[-1], best)) > _SAME:
             yield amplitudes.signals(c[None])[0]
-        variances.append(variance)
-        ties = sum(each <= (1 + _AGREED) * min(variances) for each in variances)
-        if ties == _TIES or problem.budget.exhausted():
+        if variance < least:
+            least, best = variance, found[-1]
+        confirmations = sum(abs(np.vdot(each, best)) > _SAME for each in found)
+        if confirmations >= _CONFIRMED or problem.budget.exhausted():
             return
 
 
@@ -95,13 +99,15 @@ def _batches(problem: Problem, amplitudes: Amplitudes) -> Iterator[tuple[Array, 
     runs = min(max(_BATCH_ENTRIES // max(frame.size, rows), 1), _RUNS)
     kinds = (False,) if problem.is_complex else (False, True)
     priors = {equal: _prior(problem, amplitudes, equal) for equal in kinds}
-    share, group_of = 1 / (priors[False].power * frame.size), priors[False].group_of
-    is_long_shot = group_of is None and problem.n < frame.size * share * math.log(math.e / share)
+    entries, group_of = 1 / priors[False].power, priors[False].group_of
+    is_long_shot = group_of is None and problem.n < entries * math.log(
+        math.e * frame.size / entries
+    )
+    widest = int(min(_BEAM_WORK / (entries * frame.size), _BEAM_ENTRIES)) // rows
+    widths = sorted({min(width, max(widest, 2 * runs)) for width in _WIDTHS})
     tried: set[tuple[int, ...]] = set()
-    for width, equal in product(_WIDTHS[: _LONG_SHOT if is_long_shot else None], kinds):
-        sizes = _largest_sizes(priors[equal].power, equal)
-        affordable = _BEAM_WORK // (sizes.size * max(frame.size * rows, _GUESS_WORK))
-        beam = beam_search(amplitudes, sizes, min(width, max(affordable, runs)), group_of)
+    for width, equal in product(widths[: _LONG_SHOT if is_long_shot else None], kinds):
+        beam = beam_search(amplitudes, _largest_sizes(priors[equal].power, equal), width, group_of)
         by_rank = zip_longest(*(zip(*level, strict=True) for level in beam))
         guesses: list[Array] = []
         for places, values in filter(None, chain.from_iterable(by_rank)):

@@ -41,15 +41,10 @@ def intensity_descent(problem: Problem, start: Point) -> Refined:
     """The conjugate gradients of Polak and Ribière (1969), with exact line searches."""
     if start.loss <= max(problem.zero_loss, _ROUNDING_SHARE * problem.exact_loss):
         return Refined(start, converged=True)
-    x, z = start.x, start.z
-    if start.loss > _FAR_TOO_BRIGHT * problem.null_loss:
-        dimming = np.sqrt(np.abs(problem.y).sum() / squared_norm(z))
-        x, z = dimming * x, dimming * z
-    frame = balanced(problem)
+    point, frame = _dimmed(problem, start), balanced(problem)
     if not (frame.is_stored or frame.mask_count) and start.loss > _FAR * problem.null_loss:
-        x = Amplitudes.of(frame, problem).descend(x[None])[0]
-        z = problem.forward(x)
-    x, converged = descend_together([problem], x[None], z[None])
+        point = problem.at(Amplitudes.of(frame, problem).descend(point.x[None])[0])
+    x, converged = descend_together([problem], point.x[None], point.z[None])
     return or_origin(problem, problem.at(x[0]), bool(converged[0]))
 
 
@@ -69,7 +64,7 @@ def bounded_descent(problem: Problem, start: Point) -> Refined:
     all before it; clipping disturbs the brightest measurements, and the gradient with them.
     """
     frame = balanced(problem)
-    point = best = start
+    point = best = _dimmed(problem, start)
     failures = 0
     held = np.zeros(problem.d, bool)
     for _ in range(_MAX_ROUNDS):
@@ -91,6 +86,13 @@ def bounded_descent(problem: Problem, start: Point) -> Refined:
         failures = 0 if point.loss < best.loss else failures + 1
         best = best if failures else point
     return Refined(best, converged=False)
+
+
+def _dimmed(problem: Problem, start: Point) -> Point:
+    if start.loss <= _FAR_TOO_BRIGHT * problem.null_loss:
+        return start
+    dimming = np.sqrt(np.abs(problem.y).sum() / squared_norm(start.z))
+    return problem.at(problem.project(dimming * start.x))
 
 
 def _intensity_loss(frame: Frame, problems: Sequence[Problem]) -> Descent:

@@ -53,7 +53,7 @@ def is_well_conditioned(problem: Problem) -> bool:
 def can_whiten(problem: Problem, scale_columns: bool = True) -> bool:
     """Whether the whitened frame exists, or can be made within the limits of size and time."""
     base, budget = balanced(problem), problem.budget
-    if base.spectrum is not None or scale_columns in _whitened_frames(problem):
+    if base.spectrum is not None or scale_columns in derived(problem, "whitened", dict):
         return True
     short, long = sorted(base.scaled.shape)
     if base.scaled.dense:
@@ -70,13 +70,10 @@ def whitened(problem: Problem, scale_columns: bool = True) -> Frame:
     """The frame of U, where U S V' is the singular value decomposition of the balanced design."""
     if (base := balanced(problem)).spectrum is not None:
         return base
-    if scale_columns not in (frames := _whitened_frames(problem)):
+    frames: dict[bool, Frame] = derived(problem, "whitened", dict)
+    if scale_columns not in frames:
         frames[scale_columns] = _whiten(balanced(problem, scale_columns))
     return frames[scale_columns]
-
-
-def _whitened_frames(problem: Problem) -> dict[bool, Frame]:
-    return derived(problem, "whitened", dict)
 
 
 def _whiten(base: Frame) -> Frame:

@@ -10,10 +10,10 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, inner, squared_modulus, squared_norm
 from meanwidth.designs.ptychography import Ptychography
-from meanwidth.solvers.lbfgs import Pairs, lbfgs
 from meanwidth.solvers.ptychography.first_probe import best_probe
 from meanwidth.solvers.ptychography.gauge import flatten
 from meanwidth.solvers.ptychography.joint import Freedom, JointLoss, Unknowns, Value
+from meanwidth.solvers.ptychography.lbfgs import Pairs, lbfgs
 from meanwidth.solvers.ptychography.misfit import Counts, misfit
 from meanwidth.solvers.ptychography.sweeps import sweeps
 
@@ -152,7 +152,7 @@ class Search:
         return self._loss
 
     def _descend(self, loss: JointLoss, steps: int) -> Iterator[Value]:
-        descent = lbfgs(loss, self._at.joined(), loss.precondition, self._pairs)
+        descent = lbfgs(loss, self._at.joined(), self._pairs)
         for v, value in islice(descent, steps + 1):
             at, self._losses = self._at.over(v), value.misfit.losses
             self._at = at._replace(probe=loss.optics_at(at, moving=False).probe)

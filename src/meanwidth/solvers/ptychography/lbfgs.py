@@ -1,10 +1,11 @@
-"""Limited-memory BFGS with a preconditioner, on real or complex vectors of any precision."""
+"""Limited-memory BFGS with a preconditioner, in single precision; SciPy's has neither."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Protocol, TypeAlias, TypeVar
+from collections.abc import Iterator
+from typing import TypeAlias
 
 from meanwidth.core.arrays import Array, inner
+from meanwidth.solvers.ptychography.joint import JointLoss, Value
 
 # A step that fails to lower the loss is cut by this factor, this many times at most.
 _CUT, _MAX_CUTS = 0.3, 6
@@ -13,34 +14,18 @@ Pairs: TypeAlias = deque[tuple[Array, Array, float]]
 """Recent steps, each with its change of the gradient and their inner product."""
 
 
-class Evaluated(Protocol):
-    @property
-    def loss(self) -> float: ...
-
-    @property
-    def gradient(self) -> Array: ...
-
-
-Value = TypeVar("Value", bound=Evaluated)
-
-
-def lbfgs(
-    evaluate: Callable[[Array], Value],
-    v: Array,
-    precondition: Callable[[Array], Array],
-    pairs: Pairs,
-) -> Iterator[tuple[Array, Value]]:
+def lbfgs(loss: JointLoss, v: Array, pairs: Pairs) -> Iterator[tuple[Array, Value]]:
     """Yield v and its evaluation, first at the start and then after each step, until none descends.
 
-    This is the two-loop recursion of Nocedal (1980) with backtracking. `precondition` is the first
-    guess of the inverse Hessian. `pairs` is updated in place, so a similar loss can go on with it.
+    This is the two-loop recursion of Nocedal (1980) with backtracking. It updates `pairs` in place,
+    so a similar loss can go on with them.
     """
-    value = evaluate(v)
+    value = loss(v)
     while True:
         yield v, value
-        step = -_inverse_hessian_times(value.gradient, precondition, pairs)
+        step = -_inverse_hessian_times(value.gradient, loss, pairs)
         for _ in range(_MAX_CUTS):
-            if (trial := evaluate(moved := v + step)).loss < value.loss:
+            if (trial := loss(moved := v + step)).loss < value.loss:
                 break
             step *= _CUT
         else:
@@ -51,17 +36,15 @@ def lbfgs(
         v, value = moved, trial
 
 
-def _inverse_hessian_times(
-    gradient: Array, precondition: Callable[[Array], Array], pairs: Pairs
-) -> Array:
+def _inverse_hessian_times(gradient: Array, loss: JointLoss, pairs: Pairs) -> Array:
     direction, shares = gradient.copy(), []
     for step, change, curvature in reversed(pairs):
         shares.append(inner(step, direction) / curvature)
         direction -= shares[-1] * change
-    direction = precondition(direction)
+    direction = loss.precondition(direction)
     if pairs:
         _, change, curvature = pairs[-1]
-        if (expected := inner(change, precondition(change))) > 0:
+        if (expected := inner(change, loss.precondition(change))) > 0:
             direction *= curvature / expected
     for (step, change, curvature), share in zip(pairs, reversed(shares), strict=True):
         direction += (share - inner(change, direction) / curvature) * step
