@@ -1,7 +1,7 @@
 """A count within a polyhedron beside cvxpy, and matrix completion beside its textbook methods.
 
 The completion peers are written here in NumPy. Each takes the fewest steps that bring it within 1%
-of our held-out error, or else runs until its loss has settled.
+of our held-out error, or else runs until its loss has settled, but for 100 steps at most.
 """
 
 from functools import partial
@@ -14,6 +14,8 @@ import scipy.sparse
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, real_data
 from tests.support import SHARED
+
+MAX_STEPS, SCORED_ENTRIES = 100, 100_000
 
 
 def index_tracking(seed, s=30, cap=0.05):
@@ -64,21 +66,26 @@ def completion(M, seen, held, within):
     def ours():
         return mw.recover(mw.Entries(seen), M[seen], within)
 
-    def error(X):
-        return np.sqrt(np.mean((X - M)[held] ** 2))
+    def sample(mask):
+        places = np.flatnonzero(mask)
+        return np.divmod(places[:: places.size // SCORED_ENTRIES + 1], M.shape[1])
 
-    fit, loss = ours(), np.inf
+    def error(factors, places):
+        entries = np.vecdot(factors[0][places[0]], factors[1].T[places[1]])
+        return np.sqrt(np.mean((entries - M[places]) ** 2))
+
+    fit, loss, tested, trained = ours(), np.inf, sample(held), sample(seen)
+    target = np.sqrt(np.mean((fit.x[tested] - M[tested]) ** 2))
     if within.convex:
         name, method = "soft-impute", partial(soft_impute, M, seen, fit.penalty * seen.sum())
     else:
         name, method = "alternating least squares", partial(alternating, M, seen, within.rank)
-    for steps, factors in enumerate(islice(method(), 2000)):  # noqa: B007
-        X = np.matmul(*factors)
-        before, loss = loss, np.sum((X - M)[seen] ** 2)
-        if abs(error(X) / error(fit.x) - 1) <= 0.01 or abs(before - loss) < 1e-6 * loss:
+    for steps, factors in enumerate(islice(method(), MAX_STEPS)):  # noqa: B007
+        before, loss, reached = loss, error(factors, trained) ** 2, error(factors, tested)
+        if abs(reached / target - 1) <= 0.01 or abs(before - loss) < 1e-6 * loss:
             break
     peers = {name: lambda: np.matmul(*next(islice(method(), steps, None)))}
-    return Contest(ours, peers, f"Held-out error {error(fit.x):.3g} against {error(X):.3g}")
+    return Contest(ours, peers, f"Held-out error {target:.3g} against {reached:.3g}")
 
 
 def fertility(kind, size, seed):
