@@ -131,3 +131,15 @@ def test_a_logistic_radius_is_found_among_large_raw_columns():
     fit = mw.recover(X[:, :10], y, mw.L1Ball(), model="logistic", intercept=True)
     assert fit.status == "optimal" and fit.selection.sizes[1] < 1
     assert fit.selection.risks.min() < 0.3 * fit.selection.risks[0]
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e-30, 1e30), (1e30, 1e-30)])
+def test_the_curve_of_counts_ignores_units(a, b):
+    A, y, _ = problem(60, 300, 6, sigma=0.1, correlation=0.8)
+    plain, scaled = mw.recover(A, y, mw.Sparse()), mw.recover(a * A, b * y, mw.Sparse())
+    np.testing.assert_allclose(scaled.selection.risks / b**2, plain.selection.risks, rtol=1e-6)
+
+
+def test_a_constant_y_needs_no_column():
+    fit = mw.recover(problem(40, 200)[0], np.full(40, 0.1), mw.Sparse(), intercept=True)
+    assert fit.within.s == 0 and fit.intercept == pytest.approx(0.1)

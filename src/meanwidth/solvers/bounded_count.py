@@ -17,6 +17,7 @@ from meanwidth.sets import polyhedra
 from meanwidth.sets.bounded_count import restricted
 from meanwidth.solvers.column_pool import pool_capacity
 from meanwidth.solvers.convex.active_set import solve_on_columns
+from meanwidth.solvers.convex.polyhedron import from_units, in_units
 from meanwidth.solvers.roles import Bound, Refined
 from meanwidth.solvers.subset.compressed import compress
 
@@ -81,7 +82,7 @@ def bounded_branch_and_bound(problem: Problem, point: Point) -> Bound:
     pool, s = _Pool(problem, np.arange(problem.d)), problem.count.known_size
     allowed_work = math.inf if problem.budget.timed else _CERTIFY_WORK
     last_work = pool.work + (allowed_work if problem.certify else _CHEAP_WORK)
-    nodes = [(0.0, pool.forced | ~pool.counted, np.ones(problem.d, bool), point.x / pool.units)]
+    nodes = [(0.0, pool.forced | ~pool.counted, np.ones(problem.d, bool), point.x * pool.norms)]
     loss, x, least = point.loss, None, math.inf
     while nodes and pool.work < last_work and not problem.budget.exhausted():
         bound, chosen, allowed, start = nodes.pop()
@@ -116,13 +117,12 @@ class _Pool:
     def __init__(self, problem: Problem, indices: Array) -> None:
         self._problem, self.indices, self.work = problem, indices, 0.0
         vectors, scales = compress(problem, indices)
-        self._columns, self._y, self.units = vectors[:-1], vectors[-1], scales + (scales == 0)
+        self._columns, self._y = vectors[:-1], vectors[-1]
+        self.norms = 1 / (scales + (scales == 0))
         region, counted, forced = problem.count.bounded_count.layout(problem.d)
         self.counted, self.forced = counted[indices], forced[indices]
-        lower, upper, costs, *_ = self._given = restricted(region, indices)
-        self._region = region._replace(
-            lower=lower / self.units, upper=upper / self.units, costs=costs * self.units
-        )
+        self._given = restricted(region, indices)
+        self._region = in_units(self._given, self.norms)
 
     @classmethod
     def around(cls, problem: Problem, point: Point) -> "_Pool":
@@ -139,11 +139,8 @@ class _Pool:
         return cls(problem, largest(np.where(held, np.inf, slopes), size))
 
     def signal(self, fit: _Fit) -> Array:
-        """The whole x. An entry at a bound gets that bound exactly."""
-        x, (lower, upper, *_) = self._problem.zeros(), self._given
-        inside = np.clip(fit.x * self.units, lower, upper)
-        at_ends = [fit.x <= self._region.lower, fit.x >= self._region.upper]
-        x[self.indices] = np.select(at_ends, [lower, upper], inside)
+        x = self._problem.zeros()
+        x[self.indices] = from_units(self._given, self.norms, fit.x)
         return x
 
     def fit(self, allowed: Array, start: Array) -> _Fit | None:
@@ -169,7 +166,7 @@ class _Pool:
 
     def search(self, start: Array, patience: int) -> _Fit:
         """The best fit that swaps reach, if so many in a row may fail to improve on it."""
-        problem, x, s = self._problem, start[self.indices] / self.units, self._problem.count.size
+        problem, x, s = self._problem, start[self.indices] * self.norms, self._problem.count.size
         best = fit = self.fit((x != 0) | ~self.counted, x)
         assert best is not None and fit is not None
         gram, tabu, idle = self._columns @ self._columns.T, np.zeros(x.size, int), 0

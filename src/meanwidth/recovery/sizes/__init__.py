@@ -40,7 +40,7 @@ def choose_size(
         return _at_noise_level(dataset, problem, start, report)
     curve = None
     if problem.ridge or not steers_penalty(problem):
-        curve = cross_validate(dataset, posed.likelihood.y, problem, report)
+        curve = cross_validate(dataset, posed, report)
     elif found := by_held_out_rows(dataset, posed, start):
         return found
     if curve is None:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from meanwidth.core.arrays import Array
 from meanwidth.models.problem import Problem
-from meanwidth.recovery.dataset import Dataset
+from meanwidth.recovery.dataset import Dataset, Posed
 from meanwidth.recovery.driver import Outcome
 from meanwidth.recovery.sizes.curve import Curve
 from meanwidth.recovery.sizes.folds import folds_for
@@ -34,9 +33,10 @@ _NEARBY, _WORTH_A_STEP = 1.25, 0.95
 
 
 def cross_validate(
-    dataset: Dataset, y: Array, problem: Problem, report: Callable[..., None] | None
+    dataset: Dataset, posed: Posed, report: Callable[..., None] | None
 ) -> Curve | None:
     """The curve around its minimum, or None if no row says anything about another."""
+    problem, y, intercept = posed.problem, posed.likelihood.y, dataset.options.intercept
     together = steps_together(problem, dataset.design, y)
 
     def dealt(deals: int) -> Curve:
@@ -44,7 +44,7 @@ def cross_validate(
         lockstep = None
         if together and folds[0].dataset is dataset:  # Summarised folds have rows of their own.
             weights = np.array([fold.training for fold in folds])
-            lockstep = Lockstep(problem, dataset.design, y, weights, dataset.options.intercept)
+            lockstep = Lockstep(problem, dataset.design, y, weights, intercept, posed.gain)
         return explored(Curve(problem, folds, report, lockstep))
 
     is_cheap = dataset.weighted_rows <= _FEW_ROWS and problem.likelihood.convex

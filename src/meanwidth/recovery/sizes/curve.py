@@ -126,7 +126,7 @@ class Curve:
     @property
     def fits_exactly(self) -> bool:
         if self._lockstep:
-            return self._lockstep.is_exact(self._fits[self._last])
+            return bool(self._fits[self._last].losses.max() <= self._lockstep.exact_loss)
         # Separable classes are never fitted exactly, however far x grows.
         share = _SEPARATED * self.problem.model.binary
         return all(

@@ -8,7 +8,7 @@ import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
 from meanwidth.core.results import Selection
-from meanwidth.models.problem import Point, Problem
+from meanwidth.models.problem import Problem
 from meanwidth.recovery.driver import Outcome, solve
 from meanwidth.solvers.plain_starts import random_signal
 
@@ -29,22 +29,16 @@ class Trials:
     ) -> None:
         self.problem, self._report = problem, report
         self.x = start
-        self._last: tuple[float, Point | None] = (0, None)
         self._losses: dict[float, float] = {}
 
     def solve(self, size: float, *, search: bool, prove: bool = False, **changes: Any) -> Outcome:
         """Refine the last answer at this size; with `search`, try the usual starts as well."""
         problem = self.problem.resized(size, **changes)
-        start: Array | Point | None = problem.zeros() if self.x is None and not search else self.x
-        last_size, last = self._last
-        if last is not None and last.x is self.x and last_size <= size:
-            start = last  # it lies in the larger set too, and its products are known
-        outcome = solve(problem, start, only_start=not search, prove=prove)
-        return self.record(size, outcome)
+        start = problem.zeros() if self.x is None and not search else self.x
+        return self.record(size, solve(problem, start, only_start=not search, prove=prove))
 
     def record(self, size: float, outcome: Outcome) -> Outcome:
         """Keep the loss of this outcome, and start the next solve from its point."""
-        self._last = (size, outcome.point)
         self.x = outcome.point.x if outcome.point.x.any() else None
         self._losses[size] = min(outcome.point.loss, self._losses.get(size, math.inf))
         if self._report is not None:

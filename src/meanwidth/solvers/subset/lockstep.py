@@ -11,7 +11,7 @@ import numpy as np
 from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.designs import Design
 from meanwidth.models.problem import Problem
-from meanwidth.solvers.subset.pooled import MAX_SUPPORT
+from meanwidth.solvers.subset.pooled import MAX_SUPPORT, NEGLIGIBLE
 from meanwidth.solvers.subset.tableau import NO_DRAWS, SETTLING, search
 
 # A pool holds three times the support and this many more columns, or all of the second number.
@@ -21,8 +21,8 @@ _FREE_ENTRIES, _SHARE = 2**22, 1 / 4
 _MAX_ROUNDS = 4
 # With a smaller remainder, the normal equations would lose half the digits.
 _LEAST_REMAINDER = 1e-8
-# A column must gain this share of the loss at 0. The second share of any squared norm is rounding.
-_NEGLIGIBLE, _ROUNDING = 1e-22, 1e-26
+# This share of a squared norm is rounding.
+_ROUNDING = 1e-26
 
 
 def steps_together(problem: Problem, design: Design, y: Array) -> bool:
@@ -56,13 +56,22 @@ class Lockstep:
         problem: The problem of all rows, which gives the set and the norms of the columns.
         design, y: The real matrix and measurements before any centring or weighting.
         weights: One row for each search.
+        gain: The factor by which the problem's rows were multiplied.
     """
 
     def __init__(
-        self, problem: Problem, design: Design, y: Array, weights: Array, intercept: bool
+        self,
+        problem: Problem,
+        design: Design,
+        y: Array,
+        weights: Array,
+        intercept: bool,
+        gain: float,
     ) -> None:
-        self._problem, self._count = problem, problem.column_count
+        self._count = problem.column_count
         self._design, self._weights = design, weights
+        self._scales = gain * problem.design.inverse_column_norms
+        self.exact_loss, self._zero_loss = problem.exact_loss / gain**2, problem.zero_loss / gain**2
         self._shares = intercept * weights / weights.sum(axis=1, keepdims=True)
         self._y = y - (self._shares @ y)[:, None]
         self._pools = np.empty((len(weights), 0), np.intp)
@@ -97,10 +106,6 @@ class Lockstep:
                 break
         return fits
 
-    def is_exact(self, fits: Fits) -> bool:
-        share = self._problem.exact_loss / (self._problem.null_loss or 1.0)
-        return bool((fits.losses <= share * self.origin.losses).all())
-
     def _fill(self, fits: Fits, width: int) -> None:
         """Pool the kept columns first, and then the support and the most promising others."""
         keep, (folds, d) = np.array(self._count.keep, np.intp), fits.x.shape
@@ -123,7 +128,7 @@ class Lockstep:
         found, inflations, remainders = np.zeros_like(starts), np.ones_like(starts), starts.copy()
         within = (s, len(self._count.keep), self._count.nonnegative)
         for k, loss in enumerate(self.origin.losses):
-            data = (self._grams[k], self._targets[k], loss, _NEGLIGIBLE * loss)
+            data = (self._grams[k], self._targets[k], loss, NEGLIGIBLE * self._zero_loss)
             support, coefficients, inverse, remainders[k], _ = search(
                 *data, *within, starts[k].nonzero()[0], SETTLING, 0, NO_DRAWS, 0.0
             )
@@ -131,7 +136,7 @@ class Lockstep:
         return found, inflations, remainders
 
     def _fits(self, x: Array, residuals: Array) -> Fits:
-        weighted, scales = self._weights * residuals, self._problem.design.inverse_column_norms
-        gains = np.multiply(self._design.adjoint(weighted.T).T, scales, order="C")
+        weighted = self._weights * residuals
+        gains = np.multiply(self._design.adjoint(weighted.T).T, self._scales, order="C")
         gains *= np.maximum(gains, 0) if self._count.nonnegative else gains
         return Fits(x, residuals, np.vecdot(weighted, residuals), gains, gains.max(axis=1))

@@ -14,7 +14,7 @@ from meanwidth.solvers.subset.span import Span
 from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, NO_DRAWS, SETTLING
 
 # A column must gain this share of the loss that counts as zero.
-_NEGLIGIBLE = 1e-4
+NEGLIGIBLE = 1e-4
 _MAX_CORRECTIONS = 4
 # Below this mean squared eigenvalue of the inverse Gram matrix, at most a digit is lost.
 _BENIGN = 100
@@ -108,7 +108,7 @@ class PooledSearch:
             pool.gram.astype(problem.dtype, copy=False),
             pool.correlate(problem.y),
             problem.null_loss,
-            _NEGLIGIBLE * problem.zero_loss,
+            NEGLIGIBLE * problem.zero_loss,
             self.s,
             len(count.keep),
             count.nonnegative,
