@@ -41,7 +41,8 @@ def l1_contest(A, y, model, radius):
         return LogisticRegression(C=1 / (alpha * y.size), **options).fit(A, y).coef_.ravel()
 
     calls = {"skglm": prox_newton} | ({} if intercept else {"liblinear": liblinear})
-    if adelie_worker():
+    # On sparse counts adelie takes a thousand times as long as skglm, so it is not tuned there.
+    if adelie_worker() and not (intercept and scipy.sparse.issparse(A)):
         calls["adelie"] = adelie(A, y, model=model, penalties=[alpha], intercept=intercept)
     return Contest(ours, {name: loosest(call, accurate) for name, call in calls.items()})
 
@@ -91,9 +92,7 @@ def logistic_subset(n, d, s):
     return Benchmark(f"Logistic best subset, {n} x {d}, {s}", contest, 2)
 
 
-def photons(count, side=128):
-    ratios = []
-
+def photons(count, side):
     def contest(seed):
         rng = np.random.default_rng(seed)
         x0 = count**0.5 * gaussian(rng, (side, side), complex)
@@ -103,10 +102,11 @@ def photons(count, side=128):
             partial(mw.recover, A, y, model="phase", noise=noise) for noise in ("poisson", None)
         )
         errors = [mw.distance(fit.x, x0, "phase") for fit in (ours(), squares())]
-        ratios.append(errors[0] / errors[1])
-        return Contest(ours, {"our squared loss": squares}, f"error {np.mean(ratios):.2f} of its")
+        return Contest(
+            ours, {"our squared loss": squares}, f"error {errors[0] / errors[1]:.2f} of its"
+        )
 
-    return Benchmark(f"Poisson phase, 6 masks, {side} x {side}, {count} photons", contest, 0.5)
+    return Benchmark(f"Poisson phase, 6 masks, {side} x {side}, {count} photons", contest, 0.5, [0])
 
 
 SHAPES = [(200, 50, 5), (500, 5000, 20), (20000, 200, 20), (4000, 4000, 30, 0.01)]
@@ -115,5 +115,5 @@ BENCHMARKS = [
     Benchmark("Logistic l1, leukemia", leukemia, 2),
     Benchmark("Loglinear l1, bikeshare", bikeshare, 2),
     *(logistic_subset(*shape) for shape in [(300, 100, 5), (1000, 5000, 10), (10000, 200, 10)]),
-    *map(photons, (1, 10, 1000)),
+    *map(photons, (1, 10, 1000), (48, 128, 128)),
 ]

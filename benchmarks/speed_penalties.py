@@ -1,5 +1,6 @@
 """A penalty beside the same fit at its radius, and a chosen ridge beside the peers' choices."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,7 @@ def beside_radius(name, n, d, s, ball=mw.L1Ball, model="linear"):
         assert found.status == "optimal"
         return Contest(partial(fit, penalised), {"its radius": partial(fit, found.within)})
 
-    return Benchmark(f"Penalty, {name}, {n} x {d}", contest)
+    return Benchmark(f"Penalty, {name}, {n} x {d}", contest, seeds=[0])
 
 
 GROUPS = partial(mw.GroupBall, groups=np.arange(2000) // 10)
@@ -36,8 +37,9 @@ BENCHMARKS = [
     beside_radius("logistic l1", 500, 2000, 10, model="logistic"),
     beside_radius("groups", 500, 2000, 10, GROUPS),
     beside_radius("l2", 200, 500, 10, mw.L2Ball),
+    beside_radius("nuclear", 300, 400, 10, partial(mw.NuclearBall, shape=(20, 20))),
     *(
-        row(f"{title}, {name}", real(name), partial(ours, ridge="auto"), *peer)
+        replace(row(f"{title}, {name}", real(name), partial(ours, ridge="auto"), *peer), seeds=[0])
         for title, ours, *peer in AUTOMATIC
         for name in ("riboflavin", "leukemia", "gasoline")
     ),

@@ -24,7 +24,7 @@ _AS_LOW = 1 + 8 * EPSILON
 
 
 class Objective(Protocol):
-    """A loss that depends on x through z = A x, and a set to minimise it over."""
+    """A loss that depends on x through z = A x, with a set or a convex charge on x."""
 
     @property
     def convex_set(self) -> bool: ...
@@ -32,7 +32,9 @@ class Objective(Protocol):
     @property
     def budget(self) -> Budget: ...
 
-    def project(self, x: Array) -> Array: ...
+    def proximal(self, x: Array, length: float) -> Array: ...
+
+    def charge(self, x: Array) -> float: ...
 
     def forward(self, x: Array) -> Array: ...
 
@@ -43,14 +45,6 @@ class Objective(Protocol):
 
     def best_step(self, z: Array, change: Array) -> float:
         """The t that minimises loss(z + t * change)."""
-
-
-class Penalty(Protocol):
-    """A convex charge on x, which takes the place of the set."""
-
-    def charge(self, x: Array) -> float: ...
-
-    def proximal(self, x: Array, length: float) -> Array: ...
 
 
 class Plateau:
@@ -77,7 +71,6 @@ def descend(
     finished: Callable[[Array, float, Array], bool],
     max_steps: int,
     length: float = 0.0,
-    penalty: Penalty | None = None,
 ) -> tuple[Array, bool]:
     """Iterate x <- P(x + t g) from a point of the set; return the best x and whether it converged.
 
@@ -85,12 +78,11 @@ def descend(
     is the score, or minus half the gradient, and t is an adaptive Barzilai-Borwein length. If a
     step gains too little, then in a convex set the exact minimum along it is taken, which needs no
     further product with A. In another set t is halved. `finished(x, loss, g)` ends the iteration,
-    and `length` is a first t for callers that know a good one. With a `penalty`, P is its proximal
+    and `length` is a first t for callers that know a good one. Under a penalty, P is its proximal
     map, as in Wright, Nowak and Figueiredo (2009).
     """
-    charge = penalty.charge if penalty else lambda x: 0.0
-    z = objective.forward(x)
-    loss, score = objective.loss(z) + charge(x), objective.score(z)
+    z, paid = objective.forward(x), objective.charge(x)
+    loss, score = objective.loss(z) + paid, objective.score(z)
     best, best_loss = x, loss
     recent_losses = deque([loss], maxlen=_MEMORY)
     short_lengths: deque[float] = deque(maxlen=_SHORT_MEMORY)
@@ -102,21 +94,17 @@ def descend(
         length = length or _exact_length(objective, z, score)
         ceiling = max(recent_losses)
         for _ in range(_MAX_HALVINGS):
-            moved = x + length * score
-            moved = penalty.proximal(moved, length) if penalty else objective.project(moved)
+            moved = objective.proximal(x + length * score, length)
             step = moved - x
             change = objective.forward(step)
             moved_z = z + change
-            loss = objective.loss(moved_z) + charge(moved)
-            promised = squared_norm(step) / length if penalty and length else inner(score, step)
+            loss = objective.loss(moved_z) + (charge := objective.charge(moved))
+            promised = inner(score, step) - (charge - paid) / 2
             # Near the minimum the gain is below rounding, but the gradient still shrinks.
             if loss <= ceiling * _AS_LOW - _SUFFICIENT_DECREASE * promised:
                 break
-            if (
-                objective.convex_set
-                and not penalty
-                and 0 < (share := objective.best_step(z, change)) < 1
-            ):
+            can_shorten = objective.convex_set and not (charge or paid)
+            if can_shorten and 0 < (share := objective.best_step(z, change)) < 1:
                 step *= share
                 moved, moved_z = x + step, z + share * change
                 loss = objective.loss(moved_z)
@@ -127,10 +115,10 @@ def descend(
         step_size = squared_norm(step)
         if step_size == 0:
             return best, True
-        x, z = moved, moved_z
+        x, z, paid = moved, moved_z, charge
         if count % _REFRESH_PERIOD == 0:
             z = objective.forward(x)
-            loss = objective.loss(z) + charge(x)
+            loss = objective.loss(z) + paid
         previous, score = score, objective.score(z)
         recent_losses.append(loss)
         if loss <= best_loss * _AS_LOW:

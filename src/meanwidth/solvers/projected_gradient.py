@@ -38,8 +38,7 @@ def brief_projected_gradient(problem: Problem, start: Point) -> Refined:
 
 
 def _descend(problem: Problem, start: Point, steps: int) -> Refined:
-    rule, penalty = StoppingRule(problem), problem if problem.penalty else None
-    x, settled = descend(problem, start.x, rule, steps, penalty=penalty)
+    x, settled = descend(problem, start.x, rule := StoppingRule(problem), steps)
     point = problem.at(x)
     return Refined(point, settled and (rule.proved or not _has_real_gap(problem, point)))
 

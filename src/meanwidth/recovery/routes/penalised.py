@@ -23,7 +23,7 @@ _TAKE_PENALTY = (
     "newton",
 )
 # These take it through the proximal map of a plain ball.
-_TAKE_PROXIMAL_MAP = ("brief_projected_gradient", "splitting")
+_TAKE_PROXIMAL_MAP = ("corrected_gradient", "brief_projected_gradient", "splitting")
 _MAX_RADII, _MAX_DESCENTS = 60, 4
 # The first ball is solved to this relative gap. The second factor tightens that, at most to the
 # third number.
@@ -87,7 +87,7 @@ def _has_proximal_map(applies: Callable[[Problem], bool], problem: Problem) -> b
     """A ball whose projection has been overridden has lost its support function, and its map."""
     within = problem.within
     is_plain = within.support_function(problem.zeros()) is not None and not within.is_composite
-    return is_plain and not within.polyhedron and applies(problem)
+    return is_plain and bool(within.sum_of_norms or not within.polyhedron) and applies(problem)
 
 
 def _finished(problem: Problem, refined: Refined) -> bool:
@@ -100,14 +100,11 @@ def _finished(problem: Problem, refined: Refined) -> bool:
 @cache
 def table(solve: Callable[..., Any], is_quadratic: bool) -> Table:
     plain = convex.TABLE if is_quadratic else general.table(solve)
-    refiners: list[Any] = [
-        (accelerated_gradient, by_products),
-        *(row for row in plain.refiners if row[0].__name__ in _TAKE_PENALTY),
-        *(
-            (refiner, partial(_has_proximal_map, applies))
-            for refiner, applies in plain.refiners
-            if refiner.__name__ in _TAKE_PROXIMAL_MAP
-        ),
-        (_Radii(solve).radius_search, always),
-    ]
+    refiners: list[Any] = [(accelerated_gradient, by_products)]
+    for refiner, applies in plain.refiners:
+        if refiner.__name__ in _TAKE_PENALTY:
+            refiners.append((refiner, applies))
+        elif refiner.__name__ in _TAKE_PROXIMAL_MAP:
+            refiners.append((refiner, partial(_has_proximal_map, applies)))
+    refiners.append((_Radii(solve).radius_search, always))
     return replace(plain, refiners=refiners, polishers=(), finished=_finished)

@@ -53,20 +53,24 @@ class _LocalModel:
     def __init__(self, problem: Problem, centre: Point, score: Array, gain: float) -> None:
         self._problem, self._centre, self._score = problem, centre, score
         self._rough, self.budget = problem.design.rough(), problem.budget
-        self._enough = gain * (gap(problem, centre.x, score) or 0.0)
+        self._loss = squared_norm(centre.residual)
+        self._enough = gain * (gap(problem, centre.x, score, centre.loss) or 0.0)
 
     def is_solved(self, step: Array, loss: float, score: Array) -> bool:
-        open_gap = gap(self._problem, self._centre.x + step, score) or 0.0
+        open_gap = gap(self._problem, self._centre.x + step, score, loss) or 0.0
         return open_gap <= max(self._enough, _FINEST * self._problem.tol * loss)
 
-    def project(self, step: Array) -> Array:
-        return self._problem.project(self._centre.x + step) - self._centre.x
+    def proximal(self, step: Array, length: float) -> Array:
+        return self._problem.proximal(self._centre.x + step, length) - self._centre.x
+
+    def charge(self, step: Array) -> float:
+        return self._problem.charge(self._centre.x + step)
 
     def forward(self, step: Array) -> Array:
         return np.stack([step, self._rough.normal(step) if step.any() else step])
 
     def loss(self, z: Array) -> float:
-        return self._centre.loss + inner(z[0], z[1] - 2 * self._score)
+        return self._loss + inner(z[0], z[1] - 2 * self._score)
 
     def score(self, z: Array) -> Array:
         return self._score - z[1]
