@@ -56,9 +56,10 @@ def splitting(problem: Problem, start: Point) -> Refined:
         step = spectrum.unrotate((target - fitted) / (curvatures + stiffness))
         return w + (problem.adjoint(step) if by_rows else step)
 
-    if problem.within.is_euclidean_ball and not problem.penalty and (radius := problem.ball.size):
+    if problem.within.is_euclidean_ball and (radius := problem.ball.size):
         shares = squared_modulus(target) * (curvatures if by_rows else 1)
-        stiffness = _multiplier(curvatures, shares / radius / radius)
+        unit = problem.penalty or radius
+        stiffness = _multiplier(curvatures, shares / unit / unit, bool(problem.penalty))
         point = problem.at(problem.project(proximal(problem.zeros())))
         if gap_is_closed(problem, point):
             return Refined(point, converged=True)
@@ -77,7 +78,9 @@ def splitting(problem: Problem, start: Point) -> Refined:
                 break
         if step == next_balance:
             next_balance += max(_BALANCE_PERIOD, step // 2)
-            change = math.sqrt(squared_norm(v - x) / (squared_norm(x) or math.inf)) / _BALANCE
+            change = (
+                math.sqrt(squared_norm(v - x) / squared_norm(x)) / _BALANCE if x.any() else math.inf
+            )
             floor = _SOFTEST * curvatures[0] / stiffness
             change = min(max(change, 1 / _MAX_CHANGE, floor), _MAX_CHANGE)
             if not 1 / _IMBALANCE < change < _IMBALANCE:
@@ -87,15 +90,16 @@ def splitting(problem: Problem, start: Point) -> Refined:
     return Refined(best, converged=False)
 
 
-def _multiplier(curvatures: Array, shares: Array) -> float:
-    """The least m >= 0 with sum(shares / (curvatures + m)^2) <= 1.
+def _multiplier(curvatures: Array, shares: Array, is_penalised: bool) -> float:
+    """The least m >= 0 with sum(shares / (curvatures + m)^2) <= 1, or = 1 / m^2 for a penalty.
 
     The inverse root of that sum is nearly linear in m, as Moré and Sorensen (1983) observe.
     """
 
     def excess(m: float) -> tuple[float, float]:
         terms = shares / (curvatures + m) ** 2
-        return terms.sum() ** -0.5 - 1, (terms / (curvatures + m)).sum() * terms.sum() ** -1.5
+        root, slope = terms.sum() ** -0.5, (terms / (curvatures + m)).sum() * terms.sum() ** -1.5
+        return (m - root, 1 - slope) if is_penalised else (root - 1, slope)
 
     with np.errstate(all="ignore"):  # The gap judges the result.
         return newton_root(excess, 0.0) if excess(0.0)[0] < 0 else 0.0
