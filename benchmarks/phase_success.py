@@ -20,7 +20,7 @@ DENSE = {
 }
 SPARSE = {
     "Sparse(10)": (1000, 10, float, False, (50, 70, 90, 110)),
-    "Sparse(10), equal magnitudes": (1000, 10, float, True, (140, 170, 190)),
+    "Sparse(10), equal magnitudes": (1000, 10, float, True, (110, 120, 140, 170)),
     "Sparse(20)": (1000, 20, float, False, (120, 150, 170)),
 }
 

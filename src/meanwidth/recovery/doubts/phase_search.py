@@ -94,7 +94,9 @@ def unbent(problem: Problem, point: Point) -> Array | None:
     if not rows.any() or frame.mask_count == 1 or problem.budget.exhausted():
         return None
     y = np.where(rows, np.median(levels) * frame.powers, problem.y)
-    other = solve(problem.observing(y=y, sigma=None))
+    # From the true minimum a descent is enough. A search would never settle on the altered y.
+    start = point.x if Evidence(problem, point).clearly_true else None
+    other = solve(problem.observing(y=y, sigma=None), start, only_start=start is not None)
     return other.point.x if 2 * other.point.loss < point.loss else None
 
 
