@@ -21,7 +21,7 @@ _ROUNDING = 1e-12
 # The loss, and the norm of x, are on target within this share.
 ON_TARGET = 0.02
 # A movement of x below this share of the noise in it no longer matters.
-_PRECISION = 0.4
+_PRECISION = 0.3
 # An iterate is compared with the one at this share of the steps so far. Iterates are kept for that
 # each time the steps grow by the second factor.
 _LOOKBACK, _KEEPING = 0.8, 1.06

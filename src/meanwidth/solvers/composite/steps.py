@@ -31,7 +31,7 @@ _FASTEST_FALL, _SLOWEST_FALL = 0.5, 0.97
 # In one step, the stiffness of a splitting is steered by at most this factor.
 _STEERING = 1.5
 # Splitting takes this many sweeps for a step, or the second number if a user's transform is in it.
-_SWEEPS, _COSTLY_SWEEPS = 4, 2
+_SWEEPS, _COSTLY_SWEEPS = 4, 3
 # A cold start on a composite set is this much stiffer than the curvature, whose probed gains cannot
 # be trusted to undo all of A at once.
 _CAUTION = 16
