@@ -98,12 +98,13 @@ def real_table(copies, seed):
     """The bike-share table, with its two columns of words, repeated to 90 MB."""
     table = pd.read_csv(SHARED / "data" / "bikeshare.csv").drop(columns=["casual", "registered"])
     pd.concat([table] * copies).to_csv(Path(SCRATCH.name, "bikes.csv"), index=False)
-    alpha = mw.recover(table, table.pop("bikers"), mw.L1Ball(600), intercept=True).penalty
+    alpha = mw.recover(table, table.pop("bikers"), mw.L1Ball(800), intercept=True).penalty
     script = (
         "import pandas; from sklearn.linear_model import Lasso; A = pandas.read_csv('bikes.csv'); "
-        f"y = A.pop('bikers'); Lasso({alpha}).fit(pandas.get_dummies(A, drop_first=True), y)"
+        "y = A.pop('bikers'); A = pandas.get_dummies(A, drop_first=True); "
+        f"Lasso({alpha}, precompute=True).fit(A, y)"
     )
-    command = "-m meanwidth recover bikes.csv --target bikers --set l1:600"
+    command = "-m meanwidth recover bikes.csv --target bikers --set l1:800"
     return processes(command.split(), "a script", script)
 
 
