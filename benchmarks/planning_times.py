@@ -62,7 +62,8 @@ def simulations(text=""):
     patches = extract_patches_2d(grey, (15, 20), max_patches=5000, random_state=0)
     covariance = np.corrcoef(patches.reshape(-1, 300).T)
     noisy = {"sigma": 0.1, "error": 0.2}
-    mw.predict(mw.L1Ball(), signal(300, 10), n=99, sigma=1, design=covariance, trials=2)  # warms up
+    for within, x0 in (at_own_size(mw.L1Ball(), signal(300, 10)), (mw.L1Ball(), signal(300, 10))):
+        mw.plan(within, x0, design=covariance, trials=2, **noisy)  # This loads the kernels.
     for name, within, nonzeros, options in (
         ("l1, 50 nonzeros, own design, exact", mw.L1Ball(), 50, {"design": own}),
         ("l1, 50 nonzeros, own design, noisy", mw.L1Ball(), 50, {"design": own, **noisy}),
