@@ -105,7 +105,7 @@ SOLVERS = {
     ("phase", "exact_vertex"): fit(200, 1000, 8, L1, model="phase", sigma=0),
 }
 SHORTCUTS = {
-    "summary of rows": ("designs.Dense.summarise", nothing, VERY_TALL),
+    "summary of rows": ("designs.dense._TALL", np.inf, VERY_TALL),
     "Gram kernel": ("designs.tall_columns.add_products", blas_gram, VERY_TALL),
     "dot products off BLAS": ("core.arrays._THREADED_DOT", np.inf, VERY_TALL),
     "bfloat16 copy": ("designs.Dense.screened", lambda design: design, TALL),

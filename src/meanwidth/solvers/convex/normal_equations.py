@@ -1,11 +1,9 @@
 """Least squares through a Cholesky factor, for dense designs that are well conditioned."""
 
-from functools import partial
-
 import numpy as np
 import scipy.linalg
 
-from meanwidth.core.arrays import EPSILON, Array, squared_norm
+from meanwidth.core.arrays import EPSILON, Array, blocks, squared_norm
 from meanwidth.core.budget import Budget
 from meanwidth.models.problem import Point, Problem
 from meanwidth.solvers.convex.subspace import Subspace
@@ -17,6 +15,9 @@ _MAX_CORRECTIONS = 4
 # An intercept or a zero weight makes the rows dependent, but y stays in their span. This share of
 # the diagonal lets their Gram matrix be factored all the same.
 _RIDGE = 10 * _WELL_CONDITIONED
+# The Gram matrix is factored in place, this many columns at a time. That stays within NumPy, whose
+# threads and SciPy's would otherwise take turns at spinning against each other.
+_PANEL = 512
 
 
 def normal_equations(problem: Problem, start: Point) -> Refined:
@@ -31,7 +32,11 @@ def normal_equations(problem: Problem, start: Point) -> Refined:
     factor = subspace.derived(normal_equations, lambda: _factor(subspace, wide, problem.budget))
     if factor is None:
         return Refined(start, converged=False)
-    solve = partial(scipy.linalg.cho_solve, (factor, True), check_finite=False)
+
+    def solve(values: Array) -> Array:
+        half = scipy.linalg.solve_triangular(factor, values, lower=True, check_finite=False)
+        return scipy.linalg.solve_triangular(factor, half, "C", lower=True, check_finite=False)
+
     x: Array = np.zeros(design.shape[1], problem.dtype)
     residual = problem.y
     for _ in range(1 + _MAX_CORRECTIONS):
@@ -64,7 +69,16 @@ def _factor(subspace: Subspace, wide: bool, budget: Budget) -> Array | None:
     largest_entry = gram.diagonal().real.max()
     if wide:
         gram[np.diag_indices(size)] += _RIDGE * largest_entry
-    potrf, pocon = scipy.linalg.get_lapack_funcs(("potrf", "pocon"), (gram,))
-    factor, failed = potrf(gram, lower=True, clean=False, overwrite_a=True)
-    usable = not failed and (wide or pocon(factor, largest_entry, uplo="L")[0] > _WELL_CONDITIONED)
-    return factor if usable else None
+    for panel in blocks(size, 1, _PANEL):
+        done, below = slice(panel.start), slice(panel.stop, None)
+        gram[panel.start :, panel] -= gram[panel.start :, done] @ gram[panel, done].conj().T
+        try:
+            gram[panel, panel] = corner = np.linalg.cholesky(gram[panel, panel])
+        except np.linalg.LinAlgError:
+            return None
+        if panel.stop < size:
+            gram[below, panel] = np.linalg.solve(corner, gram[below, panel].conj().T).conj().T
+    if wide:
+        return gram
+    condition = scipy.linalg.get_lapack_funcs(("pocon",), (gram,))[0]
+    return gram if condition(gram, largest_entry, uplo="L")[0] > _WELL_CONDITIONED else None
