@@ -30,7 +30,11 @@ def test_summaries_and_their_merges_keep_every_weighted_sum(seed):
 
 @pytest.mark.parametrize("condition", [1, 1e2, 1e5, 1e9, 1e13, np.inf])
 @pytest.mark.parametrize("order", "CF")
-def test_a_summary_keeps_the_singular_values_as_qr_does(condition, order):
+@pytest.mark.parametrize("many_columns", [0, 384], ids=["BLAS", "kernel"])
+def test_a_summary_keeps_the_singular_values_as_qr_does(
+    condition, order, many_columns, monkeypatch
+):
+    monkeypatch.setattr("meanwidth.designs.tall_columns._MANY_COLUMNS", many_columns)
     rng = np.random.default_rng(0)
     left, right = (np.linalg.qr(gaussian(rng, (n, 30)))[0] for n in (5000, 30))
     values = np.geomspace(1, 1 / min(condition, 1e13), 30)

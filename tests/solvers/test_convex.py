@@ -318,4 +318,7 @@ def test_refits_of_a_tall_matrix_share_one_summary_and_its_memory(monkeypatch):
         for share in (1, 0.98, 0.96):
             outcome = solve(posed.resized(share * np.abs(x0).sum()))
             assert outcome.is_proved and outcome.solvers[-1] == "coordinate_descent"
-    assert summary.call_count == 1
+        assert summary.call_count == 1
+        fit = mw.recover(A, y, mw.L1Ball(np.abs(x0).sum()))  # The error estimate refits too.
+        assert summary.call_count == 2
+    assert 0.5 < fit.error / mw.distance(fit.x, x0) < 2

@@ -91,7 +91,7 @@ def _factor(products: Callable[..., Array]) -> Array:
     del factor  # These matrices add up to a good part of the memory of M.
     gram[faint], among = np.hsplit(products(mixtures), [len(gram)])
     gram[:, faint] = gram[faint].T
-    gram[np.ix_(faint, faint)] = among + np.tril(among, -1).T
+    gram[np.ix_(faint, faint)] = np.tril(among) + np.tril(among, -1).T
     factor = _pivoted_cholesky(gram, EPSILON)[0]
     mixtures[:, faint] = 0
     factor[:, faint] = (factor[:, faint] - factor @ mixtures.T) @ triangle[resolved:, resolved:]

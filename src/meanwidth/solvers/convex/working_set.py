@@ -63,17 +63,22 @@ def solve_on_working_set(
     return replace(refined, point=problem.at(refined.point.x))
 
 
-def _summarised(problem: Problem) -> Problem | None:
-    """The problem on a summary of its rows, which is kept for the next fit of the same y."""
-    kept: dict[str, Any] = problem.derived(_summarised, dict)
-    count = problem.y.size
+def known_summary(problem: Problem) -> Problem | None:
+    """The problem on a summary of its rows, if a search has made one for this y."""
+    kept: dict[str, Any] = problem.derived(known_summary, dict)
     if kept.get("y") is not problem.y:
-        if (rows := problem.design.summarise(problem.y, np.ones(count))) is None:
-            return None
-        problem.workspace.release(kept.get("design"))
+        return None
+    return replace(problem.observing(y=kept["target"]), design=kept["design"], tol=problem.tol / 2)
+
+
+def _new_summary(problem: Problem) -> Problem | None:
+    kept: dict[str, Any] = problem.derived(known_summary, dict)
+    problem.workspace.release(kept.get("design"))
+    kept.clear()
+    if rows := problem.design.summarise(problem.y, np.ones(count := problem.y.size)):
         root = np.sqrt(rows.weights[0])
         kept.update(y=problem.y, design=Dense(root * rows.A, count), target=root * rows.y)
-    return replace(problem.observing(y=kept["target"]), design=kept["design"], tol=problem.tol / 2)
+    return known_summary(problem)
 
 
 class Search:
@@ -256,7 +261,8 @@ class Search:
         if not (self._pool.capacity <= min(held, d - 1) or (costly and may_summarise)):
             return False
         self._pool.clear()  # Whatever comes next needs the memory.
-        self.summary = _summarised(problem) if may_summarise else None
+        if may_summarise:
+            self.summary = known_summary(problem) or _new_summary(problem)
         return True
 
     def _drop_unused(self) -> None:

@@ -10,6 +10,7 @@ from meanwidth.core.arrays import Array, inner, squared_modulus
 from meanwidth.models.problem import Point, Problem
 from meanwidth.recovery.doubts.error.local import LocalModel
 from meanwidth.recovery.driver import solve
+from meanwidth.solvers.convex.working_set import known_summary
 
 # A fit that absorbs this share of any noise would fit any y, and tells little of the signal.
 _MOST_USED = 0.96
@@ -46,6 +47,8 @@ def refit_error(local: LocalModel) -> Array:
     if local.within.is_euclidean_ball and problem.unknowns > equations:
         # This set favours no direction, so the unmeasured ones hold as much signal as the others.
         return np.full(problem.d, local.signal * (problem.unknowns / equations - 1) / problem.d)
+    if small := known_summary(problem):  # Noise on all the rows would need another summary.
+        problem, point = small, small.at(point.x)
     level = max(local.misfit, _LEAST_NOISE * problem.null_loss) / equations
     level = max(level, local.known_noise)
     noise = np.random.default_rng(0).choice([-1.0, 1.0], problem.y.view(float).size)
