@@ -7,6 +7,7 @@ bound, and that support as a start. With `--peers` the run takes several minutes
 
 import sys
 import time
+import warnings
 from contextlib import suppress
 from functools import partial
 
@@ -61,6 +62,7 @@ def timed(name, call):
 
 
 def main(peers):
+    warnings.simplefilter("ignore", mw.RecoveryWarning)
     ours(*correlated(0), 2), ours(*problem(30, 10)[:2], 2)  # compile
     print("| Problem | CPU seconds | Outcome |\n|---|--:|---|")
     with suppress(FileNotFoundError):

@@ -9,7 +9,7 @@ from meanwidth.solvers.subset.pooled import PooledSearch, PoolFit
 from meanwidth.solvers.subset.scales import DEPENDENT, inverse_norms
 from meanwidth.solvers.subset.span import ORTHOGONAL_GAIN
 from meanwidth.solvers.subset.stopping import is_decisive, is_tied, noise_gain
-from meanwidth.solvers.subset.tableau import LEAST_REMAINDER
+from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, excursions
 
 # Fetching fewer columns than this, or than this share of all, saves less than a round costs.
 _BATCH, _BATCH_SHARE = 32, 1 / 8
@@ -18,7 +18,7 @@ _BATCH, _BATCH_SHARE = 32, 1 / 8
 _CHEAP_GRAM = 2**21
 _BATCHES_IN_POOL = 8
 _MAX_ROUNDS = 100
-# While a round gains this share of the loss, new columns pay better than overshooting s does.
+# While a round gains this share of the loss, new columns pay better than excursions do.
 _BRISK = 0.2
 # Columns are coherent if more of them than this lies in the span of the support, beyond chance.
 _COHERENT = 0.05
@@ -40,7 +40,7 @@ def exchange(problem: Problem, start: Point) -> Refined:
     for rounds in range(_MAX_ROUNDS):
         before, rounding = point.loss, problem.loss_rounding(point.loss)
         brisk_loss = (1 - _BRISK) * before
-        fit = search.run(enough=0.0 if search.complete else brisk_loss)
+        fit = search.run(excursions(search.s), enough=0.0 if search.complete else brisk_loss)
         if fit.point.loss <= before + rounding:
             point = fit.point
         size, remainders = fit.rises.size, fit.remainders[fit.remainders > -np.inf]
@@ -103,5 +103,5 @@ def _tied_outside(problem: Problem, search: PooledSearch, fit: PoolFit) -> bool:
     if not (suspects := suspects & (inverse_norms(problem) > 0)).any():
         return False
     search.admit(1.0 * suspects, _BATCH)
-    fit = search.run()
+    fit = search.run(excursions(search.s)[:1])
     return is_tied(problem, fit.rises, fit.costs)

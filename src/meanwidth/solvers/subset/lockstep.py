@@ -12,7 +12,7 @@ from meanwidth.core.arrays import Array, reciprocal
 from meanwidth.designs import Design
 from meanwidth.models.problem import Problem
 from meanwidth.solvers.subset.pooled import MAX_SUPPORT, NEGLIGIBLE
-from meanwidth.solvers.subset.tableau import NO_DRAWS, SETTLING, search
+from meanwidth.solvers.subset.tableau import NO_DRAWS, excursions, search
 
 # A pool holds three times the support and this many more columns, or all of the second number.
 _CANDIDATES, _FEW_COLUMNS = 16, 128
@@ -126,11 +126,11 @@ class Lockstep:
     def _search(self, s: int, starts: Array) -> tuple[Array, Array, Array]:
         """The b, the diagonal of H and the n of `tableau`, for every pooled column."""
         found, inflations, remainders = np.zeros_like(starts), np.ones_like(starts), starts.copy()
-        within = (s, len(self._count.keep), self._count.nonnegative)
+        within, trials = (s, len(self._count.keep), self._count.nonnegative), excursions(s)
         for k, loss in enumerate(self.origin.losses):
             data = (self._grams[k], self._targets[k], loss, NEGLIGIBLE * self._zero_loss)
             support, coefficients, inverse, remainders[k], _ = search(
-                *data, *within, starts[k].nonzero()[0], SETTLING, 0, NO_DRAWS, 0.0
+                *data, *within, starts[k].nonzero()[0], trials, 0, NO_DRAWS, 0.0
             )
             found[k, support], inflations[k, support] = coefficients, inverse.diagonal()
         return found, inflations, remainders

@@ -11,7 +11,7 @@ from meanwidth.solvers.column_pool import ColumnPool, pool_capacity
 from meanwidth.solvers.subset import tableau
 from meanwidth.solvers.subset.scales import has_near_copies, inverse_norms
 from meanwidth.solvers.subset.span import Span
-from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, NO_DRAWS, SETTLING
+from meanwidth.solvers.subset.tableau import LEAST_REMAINDER, NO_DRAWS
 
 # A column must gain this share of the loss that counts as zero.
 NEGLIGIBLE = 1e-4
@@ -100,7 +100,7 @@ class PooledSearch:
         pool.add(largest(scores, min(count, self._limit - len(pool))))
 
     def run(
-        self, trials: Array = SETTLING, moves: int = 0, draws: Array = NO_DRAWS, enough: float = 0.0
+        self, trials: Array, moves: int = 0, draws: Array = NO_DRAWS, enough: float = 0.0
     ) -> PoolFit:
         """Search the pool, as `tableau.search` describes, and fit the best support."""
         problem, pool, count = self._problem, self.pool, self._count

@@ -31,10 +31,9 @@ _MOVES_PER_COLUMN = 20
 _OUT, _IN = 20, 3
 # Updates drift, so a walk rebuilds its tableau after this many moves.
 _MOVES_PER_LOAD = 64
-# These trials settle at s, and then overshoot it by 2. They change nothing at random.
-SETTLING, NO_DRAWS = np.array([(0, 0, 0), (0, 0, 2)]), np.zeros(0, np.int64)
 # Swaps are screened in vectorised runs of this many columns, most of which hold no good one.
 _RUN = 64
+NO_DRAWS = np.zeros(0, np.int64)
 
 
 class _Tableau(NamedTuple):
@@ -64,6 +63,14 @@ class _Tableau(NamedTuple):
     barred: Array
     size: Array
     loss: Array
+
+
+def excursions(s: int) -> Array:
+    """Trials that settle at s, and then overshoot it by 2, 6, 18, ... up to half as much again."""
+    excesses = [0, 2]
+    while 3 * excesses[-1] <= s // 2:
+        excesses.append(3 * excesses[-1])
+    return np.array([(0, 0, excess) for excess in excesses])
 
 
 @kernel
