@@ -17,6 +17,7 @@ from scipy.sparse.linalg import aslinearoperator
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, print_table
 from benchmarks.speed_convex import subsampled_dct
+from benchmarks.speed_likelihoods import bikeshare_counts
 from benchmarks.speed_use import diffraction
 from tests.imaging import intensities, photograph
 from tests.support import problem
@@ -49,6 +50,10 @@ def fit(n, d, s=None, within=None, store=np.asfortranarray, intercept=False, **d
         return partial(mw.recover, store(A), y, T, intercept=intercept, model=model)
 
     return make
+
+
+def bikeshare():
+    return partial(mw.recover, *bikeshare_counts(), mw.L1Ball(3), model="loglinear", intercept=True)
 
 
 def dct(within, sigma, known):
@@ -122,6 +127,8 @@ SHORTCUTS = {
         fit(3000, 20000, 150, L1),
     ),
     "near misses": (f"{WORKING_SET}.NEAR_MISS", 1.0, WIDE),
+    "swept_newton": ("recovery.routes.general.is_sum_of_norms", nothing, bikeshare),
+    "compressed sweeps": ("solvers.swept_newton._TALL", np.inf, bikeshare),
     "steered threshold": (
         "recovery.sizes.least_radius.by_products",
         nothing,

@@ -70,11 +70,14 @@ def leukemia(seed):
     return l1_contest(np.asfortranarray((A - A.mean(0)) / A.std(0)), 1.0 * y, "logistic", 3 + seed)
 
 
-def bikeshare(seed):
+def bikeshare_counts():
     table = pd.read_csv(SHARED / "data" / "bikeshare.csv", dtype={"hr": str})
     A = pd.get_dummies(table.drop(columns=["bikers", "casual", "registered"])).to_numpy(float)
-    A = np.asfortranarray((A - A.mean(0)) / A.std(0))
-    return l1_contest(A, table.bikers.to_numpy(float), "loglinear", 2 + seed)
+    return np.asfortranarray((A - A.mean(0)) / A.std(0)), table.bikers.to_numpy(float)
+
+
+def bikeshare(seed):
+    return l1_contest(*bikeshare_counts(), "loglinear", 2 + seed)
 
 
 def logistic_subset(n, d, s):

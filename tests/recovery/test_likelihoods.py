@@ -11,6 +11,7 @@ import statsmodels.api as sm
 from scipy.sparse.linalg import aslinearoperator
 
 import meanwidth as mw
+from meanwidth.models import as_likelihood
 
 D = 8
 GROUPS = np.arange(D) // 2
@@ -187,6 +188,14 @@ def test_counts_may_come_in_any_unit(model, gain):
     plain, scaled = (mw.recover(A, c * y, model=model, noise="poisson") for c in (1, gain))
     unit = gain**0.5 if model == "phase" else gain
     assert mw.distance(scaled.x / unit, plain.x, model) < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["logistic", "loglinear"])
+def test_the_best_step_does_not_depend_on_the_length_of_the_direction(kind):
+    A, y = draw(kind)
+    likelihood, line = as_likelihood(kind)(y, intercept=True), A[:, 0] + 3
+    steps = [unit * likelihood.best_step(0 * y, unit * line) for unit in (1e-6, 1, 1e7, 1e30)]
+    np.testing.assert_allclose(steps, steps[1], rtol=1e-9)
 
 
 def test_poisson_phase_recovery_beats_squares():

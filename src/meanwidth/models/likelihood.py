@@ -184,4 +184,7 @@ class Likelihood(ABC):
 
     def best_step(self, z: Array, change: Array) -> float:
         """The t at a minimum of loss(z + t * change), downhill from t = 0."""
-        return first_descent_root(lambda t: inner(self.total_score(z + t * change), change))
+        # A first trial far beyond the size of z would find only rounding in the slope.
+        unit = 1 / max(np.abs(change).max() / (1 + np.abs(z).max()), 1)
+        line = unit * change
+        return unit * first_descent_root(lambda t: inner(self.total_score(z + t * line), line))
