@@ -10,15 +10,13 @@ from meanwidth.core.arrays import Array
 from meanwidth.core.results import Selection
 from meanwidth.models.problem import Problem
 from meanwidth.recovery.dataset import Dataset, Posed
-from meanwidth.recovery.driver import Outcome, solve, solve_nearby
+from meanwidth.recovery.driver import Outcome, solve_nearby
 from meanwidth.recovery.sizes.by_penalty import by_held_out_rows, steers_penalty
 from meanwidth.recovery.sizes.cross_validation import cross_validate
 from meanwidth.recovery.sizes.folds import selection_of
 from meanwidth.recovery.sizes.least_count import least_count
 from meanwidth.recovery.sizes.least_radius import least_radius
 from meanwidth.recovery.sizes.trials import Trials
-from meanwidth.solvers.subset.lockstep import steps_together
-from meanwidth.solvers.subset.message_passing import passes_messages
 
 # A linear fit with this many parameters for each equation is crowded; a phase fit with half.
 _CROWDED = 0.8
@@ -50,28 +48,13 @@ def choose_size(
         outcome, selection = _at_noise_level(dataset, noisy, start, report)
         return replace(outcome, problem=outcome.problem.observing(sigma=None)), selection
     selection = selection_of(curve.errors, curve.folds, dataset.row_weights.mean())
-    interrupted, sized = problem.budget.cut_short, problem.resized(curve.best)
-    held_out = selection.risks.min() * posed.likelihood.y.size * posed.gain**2
-    quick = _as_in_folds(posed, sized, held_out) if start is None else None
-    outcome = quick or solve_nearby(sized, curve.answers[curve.best][0] if start is None else start)
+    interrupted, neighbour = problem.budget.cut_short, curve.answers[curve.best][0]
+    outcome = solve_nearby(problem.resized(curve.best), neighbour if start is None else start)
     if interrupted:
         return replace(outcome, stopped=True, size_is_proved=False), selection
     if _overfits(outcome):
         outcome = _backed_off(dataset, problem, outcome, selection, report)
     return outcome, selection
-
-
-def _as_in_folds(posed: Posed, problem: Problem, held_out: float) -> Outcome | None:
-    """A best subset by the quick search alone, since that is the search that the folds scored.
-
-    A longer search lowers the loss by fitting more of the noise, and predicts worse. It is left to
-    crowded problems, and to a fit that does worse on its own rows than the folds did on new ones.
-    """
-    plain = steps_together(problem, posed.design, posed.likelihood.y)
-    if not plain or problem.certify or passes_messages(problem):
-        return None
-    outcome = solve(problem, problem.zeros(), only_start=True)
-    return outcome if outcome.point.loss <= held_out + problem.zero_loss else None
 
 
 def _at_noise_level(
