@@ -17,7 +17,7 @@ from scipy.sparse.linalg import aslinearoperator
 import meanwidth as mw
 from benchmarks.harness import Benchmark, Contest, print_table
 from benchmarks.speed_convex import subsampled_dct
-from benchmarks.speed_likelihoods import bikeshare_counts
+from benchmarks.speed_likelihoods import bikeshare_counts, outcomes
 from benchmarks.speed_use import diffraction
 from tests.imaging import intensities, photograph
 from tests.support import problem
@@ -50,6 +50,12 @@ def fit(n, d, s=None, within=None, store=np.asfortranarray, intercept=False, **d
         return partial(mw.recover, store(A), y, T, intercept=intercept, model=model)
 
     return make
+
+
+def sparse_counts():
+    A, y, x0 = outcomes("loglinear", 4000, 4000, 30, 0, density=0.01)
+    ball = mw.L1Ball(0.8 * np.abs(x0).sum())
+    return partial(mw.recover, A, y, ball, model="loglinear", intercept=True)
 
 
 def bikeshare():
@@ -127,7 +133,7 @@ SHORTCUTS = {
         fit(3000, 20000, 150, L1),
     ),
     "near misses": (f"{WORKING_SET}.NEAR_MISS", 1.0, WIDE),
-    "swept_newton": ("recovery.routes.general.is_sum_of_norms", nothing, bikeshare),
+    "swept_newton": ("recovery.routes.general.is_sum_of_norms", nothing, sparse_counts),
     "compressed sweeps": ("solvers.swept_newton._TALL", np.inf, bikeshare),
     "steered threshold": (
         "recovery.sizes.least_radius.by_products",
