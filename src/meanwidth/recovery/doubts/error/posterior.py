@@ -95,7 +95,9 @@ def posterior_error(local: LocalModel, guess: float, noise: float) -> Array | No
     y[: residual.size] += residual
     if not (size := squared_norm(y)):
         return None
-    matrix, y, measured_noise = _independent_rows(matrix, y, local.equations)
+    # This ridge only says that no entry dwarfs y, and it lets dependent columns be factored.
+    ridge = local.misfit / (local.equations * size)
+    matrix, y, measured_noise = _independent_rows(matrix, y, local.equations, ridge)
     known = local.known_noise if problem.sigma is not None else measured_noise
     least = _LEAST_NOISE * size / local.equations
 
@@ -115,12 +117,14 @@ def posterior_error(local: LocalModel, guess: float, noise: float) -> Array | No
     return squares
 
 
-def _independent_rows(matrix: Array, y: Array, equations: int) -> tuple[Array, Array, float | None]:
+def _independent_rows(
+    matrix: Array, y: Array, equations: int, ridge: float
+) -> tuple[Array, Array, float | None]:
     """The same problem in the fewest rows, and the noise variance if spare equations show it."""
     unknowns = matrix.shape[1]
     if equations >= unknowns + _ENOUGH_SPARE and len(y) > unknowns:
         size = math.sqrt(squared_norm(y))
-        triangle = gram_factor(np.vstack([matrix.T, y / size]), 0).T
+        triangle = gram_factor(np.vstack([matrix.T, y / size]), min(ridge, _LEAST_NOISE)).T
         y = size * triangle[:, -1]
         return triangle[:-1, :-1], y[:-1], y[-1] ** 2 / (equations - unknowns)
     if len(y) > equations:  # Centring and weights of 0 leave rows that would seem free of noise.
