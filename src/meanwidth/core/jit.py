@@ -25,14 +25,23 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` with Numba when it is first called, and keep the result on disk."""
-    compiled: Any = numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS, **options)(function)
     # Under NUMBA_DISABLE_JIT nothing is compiled, and without a writable folder nothing is kept.
     if compiled is not function:
         with suppress(RuntimeError):
             compiled._cache = KernelCache(compiled)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that becomes part of each kernel that calls it, so that its sums have one order.
+
+    Otherwise the process that compiles a caller runs the first copy of this code, and later ones
+    run the copy that was optimised again with the caller, which may round differently.
+    """
+    return kernel(function, forceinline=True)
 
 
 @kernel

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from meanwidth.core.arrays import Array, squared_norm
-from meanwidth.core.jit import kernel, subtract
+from meanwidth.core.jit import inlined, kernel, subtract
 from meanwidth.solvers.convex.face import face_interval, solve_lower, solve_on_face
 from meanwidth.solvers.convex.polyhedron import Polyhedron, reduced_gradient
 from meanwidth.solvers.convex.restricted import Restricted
@@ -119,7 +119,7 @@ def face_signs(x: Array, region: Polyhedron, norms: Array) -> Array:
     return signs
 
 
-@kernel
+@inlined
 def _cholesky(gram: Array, face: Array, shared: int, factor: Array) -> bool:
     """Extend the factor of the first `shared` columns of the face to all of them."""
     last = face.size - 1
@@ -142,7 +142,7 @@ def _cholesky(gram: Array, face: Array, shared: int, factor: Array) -> bool:
     return True
 
 
-@kernel
+@inlined
 def _newton_step(
     gram: Array,
     factor: Array,
